@@ -1,0 +1,46 @@
+"""Bayes factors with honest error bars, and how far the priors can move them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line can start without NumPy and SciPy.
+_HOMES = {
+    "comparison": ["Comparison", "compare"],
+    "declare.hypothesis": ["Hypothesis"],
+    "distributions": [
+        "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Dirichlet", "DiscreteUniform",
+        "Distribution", "Exponential", "Gamma", "HalfCauchy", "HalfNormal", "InverseGamma",
+        "LogNormal", "LogUniform", "Mixture", "MultivariateNormal", "Normal", "Poisson",
+        "StudentT", "Truncated", "Uniform",
+    ],
+    "errors": [
+        "BayescompError", "DeclarationError", "LikelihoodError", "NoSupportError",
+        "UnknownNameError",
+    ],
+    "evidence_result": ["Evidence", "evidence"],
+    "numerics": ["Estimate"],
+}  # fmt: skip
+__all__ = [name for names in _HOMES.values() for name in names]
+
+if TYPE_CHECKING:
+    from bayescomp.comparison import *  # noqa: F403
+    from bayescomp.declare.hypothesis import *  # noqa: F403
+    from bayescomp.distributions import *  # noqa: F403
+    from bayescomp.errors import *  # noqa: F403
+    from bayescomp.evidence_result import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("bayescomp.datasets")
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"bayescomp.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'bayescomp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "datasets"]

@@ -1,0 +1,1 @@
+"""Questions asked of runs: evidences under changed priors, sweeps and odds."""

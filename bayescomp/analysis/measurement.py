@@ -1,0 +1,236 @@
+"""The evidence of one hypothesis: its likelihood's integral over its constraint's mass."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayescomp.analysis.integral import Effort, Integral
+from bayescomp.analysis.pool import Reading, poolable
+from bayescomp.analysis.posterior import Posterior
+from bayescomp.analysis.settings import Settings
+from bayescomp.declare.evaluator import REMOTE, Evaluator
+from bayescomp.declare.prior import JointPrior
+from bayescomp.engine.run import Diagnostics
+from bayescomp.errors import DeclarationError, LikelihoodError, NoSupportError
+from bayescomp.numerics import Estimate, normalised, weighted_mean
+
+_MASS_SHARE = 0.5  # of the tolerance; the constraint is cheap, so it gets the smaller part
+_RECHECKED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """All that runs have shown of one hypothesis, ready to be asked about other priors.
+
+    A point hypothesis has no `integral`; an unconstrained one has no `mass`.
+    """
+
+    evaluator: Evaluator
+    integral: Integral | None
+    mass: Integral | None
+
+    @property
+    def prior(self) -> JointPrior:
+        return self.evaluator.hypothesis.prior
+
+    def _constrained(self, prior: JointPrior) -> JointPrior:
+        return prior.ancestry(self.evaluator.hypothesis.constraint_parameters)
+
+    def search(self, prior: JointPrior, effort: Effort, spans: Collection[str]) -> "Measurement":
+        """Look for modes under a prior that spans the sweeps of some parameters."""
+        assert self.integral is not None
+        mass, constrained = self.mass, self._constrained(prior)
+        if mass is not None and set(spans) & set(constrained.blocks):
+            mass = mass.search(constrained, _for_mass(effort), spans)
+        return Measurement(self.evaluator, self.integral.search(prior, effort, spans), mass)
+
+    def settle(
+        self, prior: JointPrior, effort: Effort, sweeping: bool = False
+    ) -> tuple["Measurement", Reading]:
+        """Return the evidence under another prior, and all that was learnt on the way."""
+        assert self.integral is not None
+        if self.mass is None:
+            integral, reading = self.integral.settle(prior, effort, sweeping)
+            return replace(self, integral=integral), reading
+        mass, share = self.mass.settle(self._constrained(prior), _for_mass(effort), sweeping)
+        tighter = replace(effort, tolerance=effort.tolerance * (1 - _MASS_SHARE**2) ** 0.5)
+        integral, reading = self.integral.settle(prior, tighter, sweeping)
+        reading = replace(reading, log_evidence=reading.log_evidence - share.log_evidence)
+        return Measurement(self.evaluator, integral, mass), reading
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The plain record of one evidence, which holds no function.
+
+    Attributes:
+        fit: Posterior mean of ln L.
+        calls: Likelihood evaluations, each row of a batch counting as one.
+        batch_rows: Rows in a batch, or 0 if the likelihood went point by point.
+        slow_reason: Why a batch could not be used.
+        impossible_share: Share of the prior where a model gave an impossible distribution.
+        constraint_log_mass: Log of the share of the unconstrained prior that is allowed.
+    """
+
+    name: str
+    priors: dict[str, str]
+    log_evidence: Estimate
+    nested_log_evidence: Estimate
+    fit: float
+    posterior: Posterior
+    diagnostics: Diagnostics
+    calls: int
+    batch_rows: int = 0
+    slow_reason: str | None = None
+    impossible_share: float = 0.0
+    constraint_log_mass: Estimate | None = None
+
+    @property
+    def occam_penalty(self) -> float:
+        return self.fit - self.log_evidence.value if self.fit > -np.inf else 0.0
+
+
+def _for_mass(effort: Effort) -> Effort:
+    # No likelihood is called, so the user's budget and choice of engine do not apply.
+    return Effort(effort.rng, _MASS_SHARE * effort.tolerance, 20_000_000, failures=effort.failures)
+
+
+def effort_for(evaluator: Evaluator, settings: Settings, *purpose: object) -> Effort:
+    """Return the effort of a full run; a margin of the budget is left for spot checks."""
+    rows = evaluator.likelihood.caller.rows
+    budget = int((settings.max_calls - 40) * (1 - 1 / min(rows, 25) if rows else 1))
+    rng = settings.stream(evaluator.hypothesis.name, *purpose)
+    return Effort(rng, settings.tolerance, budget, settings.search, settings.explorer)
+
+
+def _posterior(prior: JointPrior, values: dict, weights: np.ndarray, logs: np.ndarray) -> Posterior:
+    blocks = prior.blocks.items()
+    periods = {n: b.example.support for n, b in blocks if b.example.periodic and not b.parents}
+    return Posterior(values, {name: block.shape for name, block in blocks}, weights, logs, periods)
+
+
+def _point_outcome(evaluator: Evaluator) -> Outcome:
+    hypothesis, nowhere = evaluator.hypothesis, np.empty((1, 0))
+    target = evaluator.target(hypothesis.prior)
+    if target.allowed is not None and not target.allowed(nowhere)[0]:
+        raise NoSupportError("the constraint rejects its only point. Change one or the other.")
+    logs = target.log_likelihood(nowhere)
+    exact, posterior = Estimate(logs[0], 0), _posterior(hypothesis.prior, {}, np.ones(1), logs)
+    priors = hypothesis.prior.describe()
+    return Outcome(hypothesis.name, priors, exact, exact, exact.value, posterior, Diagnostics(), 1)
+
+
+def _check_reach(evaluator: Evaluator, integral: Integral) -> None:
+    """Refuse a posterior that lies where a prior's tail, or the likelihood, cannot be computed."""
+    prior, sample = integral.pool.members[-1].prior, integral.latest.sample
+    if sample.outliers is None:
+        return
+    weights = normalised(sample.log_weights)
+    for name, block in prior.blocks.items():
+        far = np.abs(sample.z[:, prior.columns[name]]).max(axis=1)
+        if weights @ (far > block.example.reach - 0.2) > 1e-3:
+            raise DeclarationError(
+                f"the data push {name!r} more than {block.example.reach:g} standard deviations into "
+                f"the tail of its prior, {block}, where that cannot be computed. Check the units, "
+                "or widen the prior."
+            )
+    if weights @ (np.abs(sample.z).max(axis=1) > REMOTE - 1) > 1e-3:
+        # Failures so far out were passed over as unimportant, but here they would matter.
+        zero = sample.z[sample.log_likelihood == -np.inf]
+        centre = sample.z[weights.argmax()]
+        evaluator.require_defined(prior, zero[np.abs(zero - centre).max(axis=1) < 3][:200])
+
+
+def _outcome(
+    measurement: Measurement, posterior: Posterior, estimate: Estimate, settings: Settings
+) -> Outcome:
+    evaluator, integral, mass = measurement.evaluator, measurement.integral, measurement.mass
+    assert integral is not None
+    _check_reach(evaluator, integral)
+    runs = [member.run for member in integral.pool.members]
+    search = next(run for run in reversed(runs) if run.diagnostics.explorations)
+    problems = runs[-1].diagnostics.problems
+    if mass is not None:
+        problems += tuple(f"for the constraint, {p}" for p in mass.latest.diagnostics.problems)
+    # The explorer's figure is carried to this prior by the same ratio as the measured one.
+    moved = estimate.value - search.log_evidence.value
+    has_zeros = any((run.sample.log_likelihood == -np.inf).any() for run in runs)
+    rng = settings.stream(evaluator.hypothesis.name, "impossible")
+    return Outcome(
+        name=evaluator.hypothesis.name,
+        priors=measurement.prior.describe(),
+        log_evidence=estimate,
+        nested_log_evidence=search.nested_log_evidence.shifted(moved),
+        fit=weighted_mean(posterior.log_likelihood, posterior.weights),
+        posterior=posterior,
+        diagnostics=replace(
+            search.diagnostics, problems=problems, effective_draws=posterior.effective_size
+        ),
+        calls=evaluator.calls,
+        batch_rows=evaluator.likelihood.caller.rows,
+        slow_reason=evaluator.likelihood.slow_reason,
+        impossible_share=evaluator.impossible_share(rng, has_zeros),
+        constraint_log_mass=mass.latest.log_evidence if mass else None,
+    )
+
+
+def measure(evaluator: Evaluator, settings: Settings, *purpose: object) -> tuple[Measurement, Outcome]:
+    """Compute a hypothesis's evidence from nothing."""
+    measurement, prior = Measurement(evaluator, None, None), evaluator.hypothesis.prior
+    try:
+        if not prior.dims:
+            return measurement, _point_outcome(evaluator)
+        effort, mass = effort_for(evaluator, settings, *purpose), None
+        constrained = measurement._constrained(prior)
+        if constrained.dims:
+            mass = Integral.start(evaluator.constraint_target, constrained, _for_mass(effort))
+        integral = Integral.start(evaluator.target, prior, effort)
+        measurement, draws = Measurement(evaluator, integral, mass), integral.pool.members[0]
+        sample, estimate = draws.run.sample, draws.run.log_evidence
+        if not len(draws.rows):
+            raise NoSupportError("the budget ended before any support was measured. Raise max_calls.")
+        weights = normalised(sample.log_weights[draws.rows])
+        posterior = _posterior(prior, draws.values, weights, sample.log_likelihood[draws.rows])
+        estimate = estimate - mass.latest.log_evidence if mass else estimate
+        return measurement, _outcome(measurement, posterior, estimate, settings)
+    except (NoSupportError, DeclarationError) as error:
+        raise type(error)(f"Hypothesis {evaluator.hypothesis.name!r}: {error}") from None
+
+
+def require_unchanged(measurement: Measurement) -> None:
+    """Refuse to reuse draws if the likelihood no longer gives the values stored with them."""
+    evaluator, integral = measurement.evaluator, measurement.integral
+    if integral is None:
+        return
+    draws = integral.pool.members[0]
+    rows = draws.rows[:_RECHECKED]
+    now = evaluator.target(draws.prior).log_likelihood(draws.run.sample.z[rows])
+    if not np.allclose(now, draws.run.sample.log_likelihood[rows], rtol=1e-12, atol=1e-4):
+        raise LikelihoodError(
+            f"Hypothesis {evaluator.hypothesis.name!r}: the likelihood no longer gives the values "
+            "that it gave in the run, so its data or code have changed. Run the comparison again."
+        )
+
+
+def remeasure(
+    old: Measurement, reliable: bool, evaluator: Evaluator, settings: Settings, *purpose: object
+) -> tuple[Measurement, Outcome]:
+    """Compute the evidence of the same likelihood under new priors, reusing what still holds."""
+    prior = evaluator.hypothesis.prior
+    if old.integral is None or not reliable or not poolable(old.integral.pool.prior, prior):
+        return measure(evaluator, settings, *purpose)
+    constrained = old._constrained(prior)
+    if old.mass and not poolable(old.mass.pool.prior, constrained):
+        return measure(evaluator, settings, *purpose)
+    mass = old.mass and replace(old.mass, target=evaluator.constraint_target)
+    start = Measurement(evaluator, replace(old.integral, target=evaluator.target), mass)
+    measurement, reading = start.settle(prior, effort_for(evaluator, settings, *purpose))
+    assert measurement.integral is not None
+    pool = measurement.integral.pool
+    values, logs = pool.values(prior.blocks, reading.rows), pool.log_likelihood[reading.rows]
+    posterior = _posterior(prior, values, reading.weights, logs)
+    outcome = _outcome(measurement, posterior, reading.log_evidence, settings)
+    if measurement.mass:
+        outcome = replace(outcome, constraint_log_mass=measurement.mass.pool.read(constrained).log_evidence)
+    return measurement, outcome

@@ -1,0 +1,75 @@
+"""The options of a run, checked, and the random streams that follow from its seed."""
+
+import math
+import secrets
+import zlib
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayescomp.engine.explore import explore
+from bayescomp.engine.run import Explorer
+from bayescomp.errors import DeclarationError, suggestion
+
+ENGINES = ("batch", "dynesty")
+DEFAULT_MAX_CALLS = 30_000_000
+_LEAST_CALLS = 200
+
+
+def _number(name: str, value: Any, least: float, whole: bool = False) -> Any:
+    good = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not good or float(value) < least or (whole and value % 1):
+        kind = "a whole number" if whole else "a number"
+        raise DeclarationError(f"{name} must be {kind} of at least {least:g}, not {value!r}.")
+    return int(value) if whole else float(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything besides the hypotheses that decides a result."""
+
+    seed: int
+    tolerance: float = 0.01
+    search: float = 1.0
+    engine: str = "batch"
+    max_calls: int = DEFAULT_MAX_CALLS
+
+    @classmethod
+    def checked(
+        cls, seed: Any, tolerance: Any, search: Any, engine: Any, max_calls: Any
+    ) -> "Settings":
+        if engine not in ENGINES:
+            raise DeclarationError(f"there is no engine {engine!r}. {suggestion(engine, ENGINES)}")
+        search = _number("search", search, 0.01)
+        if max_calls is None:
+            max_calls = int(DEFAULT_MAX_CALLS * max(search, 1))
+        return cls(
+            seed=secrets.randbits(32) if seed is None else _number("seed", seed, 0, whole=True),
+            tolerance=_number("tolerance", tolerance, 1e-5),
+            search=search,
+            engine=engine,
+            max_calls=_number("max_calls", max_calls, _LEAST_CALLS, whole=True),
+        )
+
+    def stream(self, *purpose: object) -> np.random.Generator:
+        """Return the generator for one purpose, whatever else the seed is used for."""
+        key = tuple(zlib.crc32(str(part).encode(errors="replace")) for part in purpose)
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    @property
+    def explorer(self) -> Explorer:
+        if self.engine == "batch":
+            return explore
+        from bayescomp.engine.dynesty_explorer import explore_with_dynesty
+
+        return explore_with_dynesty
+
+
+def refuse_unknown(options: dict[str, Any], known: list[str]) -> None:
+    for name in options:
+        raise DeclarationError(
+            f"there is no option {name!r}. {suggestion(name, known)} The options are: "
+            f"{', '.join(known)}."
+        )

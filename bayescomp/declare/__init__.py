@@ -1,0 +1,1 @@
+"""Turns declarations of priors and likelihoods into one batched target for the engine."""

@@ -1,0 +1,134 @@
+"""A hypothesis: priors, and a likelihood or a model of the data."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayescomp.declare.prior import JointPrior, clean_priors, joint_prior, parents_of
+from bayescomp.declare.signatures import parameters_taken
+from bayescomp.distributions.base import as_numbers
+from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
+from bayescomp.numerics import Array
+
+MAX_DIMENSIONS = 200
+
+
+def clean_observed(observed: Any) -> Array:
+    """Return a private float64 copy of the data."""
+    data = as_numbers(observed, "observed").copy()
+    if not data.size:
+        raise DeclarationError("observed is empty. Check how the data were read or selected.")
+    bad = np.argwhere(~np.isfinite(np.atleast_1d(data)))
+    if len(bad):
+        first = tuple(bad[0].tolist())
+        value = "NaN" if np.isnan(np.atleast_1d(data)[first]) else "infinite"
+        raise DeclarationError(
+            f"observed is {value} at index {', '.join(map(str, first))} ({len(bad)} of {data.size} "
+            "values are not finite). Drop those rows, for every hypothesis alike."
+        )
+    data.flags.writeable = False
+    return data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hypothesis:
+    """One of the competing accounts of the data.
+
+    Give either `log_likelihood`, or `model` with `observed`. Every function takes the parameters
+    that it names; arguments with defaults need no prior.
+
+    Args:
+        name: How results refer to it.
+        priors: Each value is a number (fixed), a distribution of this library or of SciPy, or a
+            function of other parameters that returns one. An empty dict is a point hypothesis.
+        log_likelihood: Returns ln L, with all its constants.
+        model: Returns the distribution of the data.
+        observed: The data, for `model`.
+        constraint: Returns whether parameters are allowed. The prior is renormalised over them.
+        vectorized: None tries batches and falls back to single points; True makes a failed
+            batch an error; False never tries one.
+    """
+
+    name: str
+    priors: Mapping[str, Any]
+    _: KW_ONLY
+    log_likelihood: Callable[..., Any] | None = None
+    model: Callable[..., Any] | None = None
+    observed: Any = None
+    constraint: Callable[..., Any] | None = None
+    vectorized: bool | None = None
+    prior: JointPrior = field(init=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise DeclarationError(f"a hypothesis's name must be text, not {self.name!r:.60}.")
+        try:
+            self._check_form()
+            object.__setattr__(self, "priors", clean_priors(self.priors))
+            if self.model is not None:
+                object.__setattr__(self, "observed", clean_observed(self.observed))
+            self._check_use()
+            self._set_prior(joint_prior(self.priors))
+        except DeclarationError as error:
+            raise DeclarationError(f"Hypothesis {self.name!r}: {error}") from error.__cause__
+
+    def _set_prior(self, prior: JointPrior) -> None:
+        if prior.dims > MAX_DIMENSIONS:
+            raise DeclarationError(
+                f"it has {prior.dims} free dimensions, and no evidence can be trusted above "
+                f"{MAX_DIMENSIONS}. Integrate some out in the likelihood, or fix them."
+            )
+        object.__setattr__(self, "prior", prior)
+
+    def _check_form(self) -> None:
+        if (self.log_likelihood is None) == (self.model is None):
+            raise DeclarationError("give exactly one of log_likelihood= and model=.")
+        if (self.model is None) != (self.observed is None):
+            raise DeclarationError("model= and observed= go together; log_likelihood= takes neither.")
+        if self.vectorized not in (None, True, False):
+            raise DeclarationError(f"vectorized must be True, False or None, not {self.vectorized!r}.")
+
+    def _check_use(self) -> None:
+        used = {*self.likelihood_parameters, *self.constraint_parameters}
+        used.update(parent for parents in parents_of(self.priors).values() for parent in parents)
+        for name in self.priors:
+            if name not in used:
+                raise DeclarationError(
+                    f"nothing uses the prior of {name!r}: it is not an argument of the likelihood, "
+                    "the model, the constraint or another prior. Remove it, or add the argument."
+                )
+
+    @property
+    def likelihood_parameters(self) -> list[str]:
+        function, what = self.log_likelihood, "the likelihood"
+        if function is None:
+            function, what = self.model, "the model"
+        assert function is not None
+        return parameters_taken(function, list(self.priors), what)
+
+    @property
+    def constraint_parameters(self) -> list[str]:
+        if self.constraint is None:
+            return []
+        return parameters_taken(self.constraint, list(self.priors), "the constraint")
+
+    def with_priors(self, changes: Mapping[str, Any]) -> "Hypothesis":
+        """Return a copy with some priors replaced. A vector keeps its shape unless given one."""
+        changes = clean_priors(changes)
+        for name in changes:
+            if name not in self.priors:
+                raise UnknownNameError(
+                    f"Hypothesis {self.name!r} has no parameter {name!r}. "
+                    f"{suggestion(name, self.priors)}"
+                )
+        new = copy(self)
+        object.__setattr__(new, "priors", {**self.priors, **changes})
+        new._set_prior(joint_prior(new.priors, self.prior, changes))
+        return new
+
+    def __repr__(self) -> str:
+        priors = "; ".join(f"{name}: {text}" for name, text in self.prior.describe().items())
+        return f"Hypothesis({self.name!r}, {priors or 'no parameters'})"

@@ -1,0 +1,210 @@
+"""What every distribution offers: a density, and a map to and from standard normal coordinates."""
+
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import cache, reduce
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array
+
+Rule = tuple[Any, str]
+Bounds = tuple[Any, Any]
+TAIL_REACH = 37.0  # the normal tail underflows just beyond
+
+
+@cache
+def _argument_names(family: Any) -> tuple[str, ...]:
+    return tuple(f.name for f in fields(family) if not f.kw_only)
+
+
+def as_numbers(value: ArrayLike, what: str) -> Array:
+    """Convert lists, pandas columns, integers and float32 to float64."""
+    try:
+        if np.iscomplexobj(value) or np.ma.is_masked(value) or value is None:
+            raise TypeError("complex, masked and missing values cannot be used")
+        return np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise DeclarationError(f"{what} must be real numbers, not {value!r:.80} ({error}).") from None
+
+
+def show(value: Any) -> str:
+    """Write an argument briefly."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(show, value))}]"
+    if not isinstance(value, np.ndarray | float):
+        return repr(value)
+    if np.ndim(value) == 0:
+        return f"{float(value):.6g}"
+    rows = np.asarray(value)
+    return show(tuple(rows)) if rows.size <= 6 else f"<array {'x'.join(map(str, rows.shape))}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution:
+    """A prior or a data model. Arguments may be arrays, which broadcast.
+
+    Attributes:
+        shape: Shape of the parameter, when the arguments alone do not give it.
+        periodic: Whether the two ends of the range are the same point.
+        limits: The physical domain, which no sweep may leave.
+    """
+
+    _: KW_ONLY
+    shape: Any = None
+    periodic: bool = False
+    limits: tuple[float, float] | None = field(default=None)
+
+    event_dims: ClassVar[int] = 0  # trailing axes that one density value covers
+    nested: ClassVar[tuple[str, ...]] = ()  # arguments that are not arrays
+
+    def __post_init__(self) -> None:
+        for name in _argument_names(type(self)):
+            value = getattr(self, name)
+            if name not in self.nested and (type(value) is not np.ndarray or value.dtype != float):
+                self._set(name, as_numbers(value, f"{name} of {type(self).__name__}"))
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _argument_names(type(self))}
+
+    def _arrays(self) -> list[Array]:
+        return [value for name, value in self.arguments.items() if name not in self.nested]
+
+    def _natural_shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(*(array.shape for array in self._arrays()))
+
+    @property
+    def value_shape(self) -> tuple[int, ...]:
+        """Shape of one draw."""
+        natural = self._natural_shape()
+        return natural if self.shape is None else np.broadcast_shapes(natural, self.shape)
+
+    def normal_shape(self, value_shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Shape of the normal coordinates behind a value of the given shape."""
+        return value_shape
+
+    @property
+    def discrete(self) -> bool:
+        """Whether every value is a whole number."""
+        return False
+
+    @property
+    def continuous(self) -> bool:
+        """Whether no single value has mass, so that `to_normal` undoes `from_normal`."""
+        return not self.discrete
+
+    @property
+    def support(self) -> Bounds:
+        return -np.inf, np.inf
+
+    @property
+    def reach(self) -> float:
+        """How many normal standard deviations out `from_normal` stays exact."""
+        return TAIL_REACH
+
+    def rules(self) -> list[Rule]:
+        """Return each condition on the arguments: where it holds, and what it asks in words."""
+        return []
+
+    def possible(self) -> Array:
+        """Return where the arguments define a distribution."""
+        return reduce(np.logical_and, (holds for holds, _ in self.rules()), np.asarray(True))
+
+    def undefined(self) -> Array:
+        """Return where an argument is NaN."""
+        return reduce(np.logical_or, map(np.isnan, self._arrays()), np.asarray(False))
+
+    def log_density(self, x: ArrayLike) -> Array:
+        """Return the log density or mass: -inf where impossible, NaN where an argument is NaN."""
+        x = np.asarray(x, dtype=np.float64)
+        with np.errstate(all="ignore"):
+            logs, possible, inside = self._log_density(x), self.possible(), self._inside(x)
+        if possible.all() and np.all(inside):
+            return logs
+        return np.where(self.undefined(), np.nan, np.where(possible & inside, logs, -np.inf))
+
+    def from_normal(self, z: ArrayLike) -> Array:
+        """Return the values at the quantiles of standard normal scores `z`."""
+        with np.errstate(all="ignore"):
+            x = self._from_normal(np.clip(z, -self.reach, self.reach))
+            if self.continuous:  # rounding must not land on an end, where likelihoods fail
+                low, high = self.support
+                x = np.minimum(np.maximum(x, _inward(low, 1)), _inward(high, -1))
+            possible = self.possible()
+        if possible.all():
+            return x
+        return np.where(possible[(..., *[None] * self.event_dims)], x, np.nan)
+
+    def to_normal(self, x: ArrayLike) -> Array:
+        """Return the standard normal scores with the same cumulative probability as `x`."""
+        with np.errstate(all="ignore"):
+            return self._to_normal(np.asarray(x, dtype=np.float64))
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, ...] | None = None) -> Array:
+        """Draw one value, of the given shape if the arguments broadcast to it."""
+        shape = self.value_shape if shape is None else shape
+        return self.from_normal(rng.standard_normal(self.normal_shape(shape)))
+
+    def _inside(self, x: Array) -> Any:
+        low, high = self.support
+        inside = (x >= low) & (x <= high)
+        return inside & (x == np.floor(x)) if self.discrete else inside
+
+    def _log_density(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def _from_normal(self, z: Array) -> Array:
+        # Each half goes through its own tail probability, so neither rounds to 0 or 1.
+        z, *arrays = np.broadcast_arrays(z, *self._arrays())
+        x, tail = np.empty(z.shape), ndtr(-np.abs(z))
+        for upper, rows in ((True, z > 0), (False, ~(z > 0))):
+            x[rows] = self._quantile(tail[rows], upper, *(array[rows] for array in arrays))
+        return x
+
+    def _to_normal(self, x: Array) -> Array:
+        below, above = self._tails(np.clip(x, *self.support))
+        return np.where(below <= above, ndtri(below), -ndtri(above))
+
+    @staticmethod
+    def _quantile(tail: Array, upper: bool, *arguments: Array) -> Array:
+        raise NotImplementedError
+
+    def _tails(self, x: Array) -> tuple[Array, Array]:
+        """Return P(X <= x) and P(X > x)."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        words = [show(value) for value in self.arguments.values()]
+        keywords = {"shape": self.shape, "periodic": self.periodic or None, "limits": self.limits}
+        words += [f"{name}={value}" for name, value in keywords.items() if value is not None]
+        return f"{type(self).__name__}({', '.join(words)})"
+
+
+def _inward(bound: Any, direction: int) -> Array:
+    """Return a number just inside a bound, whose square is neither zero nor infinite."""
+    inner = np.nextafter(bound, direction * np.inf) + direction * 1e-150 * (bound == 0)
+    return np.where(np.isinf(bound), np.sign(bound) * 1e150, inner)
+
+
+def positive(name: str, value: Array) -> Rule:
+    return (value > 0) & (value < np.inf), f"{name} must be positive and finite"
+
+
+def finite(name: str, value: Array) -> Rule:
+    return np.isfinite(value), f"{name} must be finite"
+
+
+def smallest_integer(reached: Any, low: Array, high: Array) -> Array:
+    """Bisect for the smallest integer in [low, high] at which `reached` is true."""
+    while (low < high).any():
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # the sum could overflow
+        there = reached(middle) | (low == high)
+        low, high = np.where(there, low, middle + 1), np.where(there, middle, high)
+    return low

@@ -1,0 +1,1 @@
+"""Integrates a likelihood over a standard normal prior: arrays in, a frozen record out."""

@@ -1,0 +1,188 @@
+"""Fits mixtures to weighted points, choosing the number of components."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescomp.engine.mixture import Mixture, cholesky, half_log_det, moments
+from bayescomp.numerics import Array, effective_size, log_sum_rows
+
+MAX_COMPONENTS = 400
+_BINS = 48
+# Halving a Gaussian costs 0.19 nats a point and halving a lattice of modes costs none, so a cut
+# that costs less than this may pay further down.
+_PROMISING = -0.08
+
+
+def fit_gaussian(x: Array, weights: Array, reference: Array | None = None) -> Mixture:
+    """Fit one Gaussian, shrunk towards the shape of a reference factor as far as noise explains."""
+    dims, size = x.shape[1], effective_size(weights)
+    mean, covariance = moments(x, weights)
+    if reference is not None:
+        inverse = np.linalg.inv(reference)
+        relative = inverse @ covariance @ inverse.T
+        scale = np.trace(relative) / dims
+        if scale < 1e-20:  # every point is a copy of one
+            return Mixture(np.ones(1), mean[None], 0.5 * reference[None])
+        departure = ((relative / scale - np.eye(dims)) ** 2).sum()
+        shrink = min(dims * (dims + 1) / size / max(departure, 1e-12), 1.0)
+        if size > 20 * dims:  # ample points: shrinking would only fatten a thin direction
+            shrink = min(shrink, 0.3 * np.linalg.eigvalsh(relative / scale)[0] ** 2)
+        covariance = (1 - shrink) * covariance + max(shrink, 0) * scale * reference @ reference.T
+    elif size < 2 * dims + 3:
+        covariance = 0.8 * covariance + np.diag(0.4 * np.diag(covariance) + 1e-12)
+    return Mixture(np.ones(1), mean[None], cholesky(covariance)[None])
+
+
+def overfit(size: Array | float, dims: int) -> Array:
+    """Expected gap, per point, between a Gaussian's fit to its own points and to new ones."""
+    return 0.5 * dims * (dims + 3) / np.maximum(size - dims - 2, 0.5)
+
+
+@dataclass(frozen=True)
+class _Node:
+    x: Array
+    weights: Array
+    mass: float
+    mean: Array
+    covariance: Array
+    factor: Array
+    size: float
+    score: float
+
+
+def _node(x: Array, weights: Array) -> _Node:
+    mean, covariance = moments(x, weights)
+    mass, size, factor = float(weights.sum()), effective_size(weights), cholesky(covariance)
+    fit = math.log(mass) - half_log_det(factor) - 1.5 * overfit(size, x.shape[1]) - 1 / size
+    return _Node(x, weights, mass, mean, covariance, factor, size, float(mass * fit))
+
+
+def _projections(node: _Node) -> Array:
+    """Project on directions along which modes may part; the first is the longest axis."""
+    centred = node.x - node.mean
+    if centred.shape[1] == 1:
+        return centred.T
+    white = centred @ np.linalg.inv(node.factor).T
+    radial = node.weights * np.einsum("ij,ij->i", white, white)
+    kurtosis_axes = np.linalg.eigh((white.T * radial) @ white)[1][:, [0, -1]]
+    long_axes = np.linalg.eigh(node.covariance)[1][:, :-3:-1]
+    return np.vstack([(centred @ long_axes).T, (white @ kurtosis_axes).T, centred.T])
+
+
+def _best_gap(projections: Array, weights: Array, least: float) -> Array | None:
+    """Return the side of the cut that best parts any projection into two Gaussians."""
+    low = projections.min(axis=1, keepdims=True)
+    span = projections.max(axis=1, keepdims=True) - low + 1e-300
+    bins = ((projections - low) / span * (_BINS - 1e-9)).astype(int)
+    flat = (bins + _BINS * np.arange(len(bins))[:, None]).ravel()
+    tiled = np.tile(weights / weights.sum(), len(bins))
+    mass, squares = (
+        np.bincount(flat, w, _BINS * len(bins)).reshape(-1, _BINS) for w in (tiled, tiled**2)
+    )
+    position = np.arange(_BINS)
+    sums = np.cumsum([mass, mass * position, mass * position**2, squares], axis=2)
+    total = sums[:, :, -1:]
+    count, first, second, square = np.stack([sums, total - sums, total + 0 * sums], axis=1)
+    count = np.maximum(count, 1e-12)
+    variance = np.maximum(second / count - (first / count) ** 2, 0) + 1 / 12
+    score = count * (np.log(count) - 0.5 * np.log(variance))
+    enough = ((count**2 >= least * square) & (count > 1e-9))[:2].all(axis=0)
+    gain = np.where(enough, score[0] + score[1] - score[2], -np.inf)
+    row, cut = np.unravel_index(np.argmax(gain), gain.shape)
+    return bins[row] <= cut if gain[row, cut] > 0 else None
+
+
+def _halves(node: _Node, side: Array | None, least: float) -> list[_Node]:
+    if side is None or min(side.sum(), (~side).sum()) < least:
+        return []
+    halves = [_node(node.x[s], node.weights[s]) for s in (side, ~side)]
+    return halves if min(half.size for half in halves) >= 0.9 * least else []
+
+
+def _score(nodes: list[_Node]) -> float:
+    return sum(node.score for node in nodes) if nodes else -np.inf
+
+
+def _leaves(node: _Node, depth: int, patience: int) -> list[_Node]:
+    """Cut recursively, then keep only the cuts that pay."""
+    least = 1.5 * node.x.shape[1] + 3
+    if node.size < 2 * least or depth == 0:
+        return [node]
+    projections = _projections(node)
+    halves = max(
+        _halves(node, _best_gap(projections, node.weights, least), least),
+        _halves(node, projections[0] > 0, least),
+        key=_score,
+    )
+    gain = (_score(halves) - node.score) / node.mass
+    if gain < _PROMISING or (gain < 0.02 and patience == 0):
+        return [node]
+    patience -= gain < 0.02
+    leaves = [leaf for half in halves for leaf in _leaves(half, depth - 1, patience)]
+    return leaves if _score(leaves) > node.score + 0.01 * node.mass else [node]
+
+
+def _polish(mixture: Mixture, x: Array, weights: Array, rounds: int) -> tuple[Mixture, float]:
+    """Run expectation-maximisation; return the fit and its expected log density on new points."""
+    dims = x.shape[1]
+    columns = np.ascontiguousarray(x.T)
+    for _ in range(rounds):
+        logs = mixture.component_logs(x)
+        density = log_sum_rows(logs)
+        shares = np.exp(logs - density) * weights
+        mass = shares.sum(axis=1) + 1e-300
+        sizes = mass**2 / (np.einsum("kn,kn->k", shares, shares) + 1e-300)
+        kept = (sizes > dims + 2) | (sizes == sizes.max())
+        shares, mass, sizes = shares[kept] / mass[kept, None], mass[kept], sizes[kept]
+        means = shares @ x
+        covariances = np.empty((len(mass), dims, dims))
+        block = max((1 << 17) // columns.size, 1)
+        for k in range(0, len(mass), block):
+            centred = columns - means[k : k + block, :, None]
+            weighted = centred * shares[k : k + block, None]
+            covariances[k : k + block] = weighted @ centred.transpose(0, 2, 1)
+        # Few points understate a spread; a little of the last shape also prevents collapse.
+        previous = mixture.factors[kept] @ mixture.factors[kept].transpose(0, 2, 1)
+        covariances += previous * np.minimum((dims + 1) / sizes, 0.4)[:, None, None]
+        mixture = Mixture(mass / mass.sum(), means, cholesky(covariances))
+    return mixture, float(density @ weights - 1.5 * mass @ overfit(sizes, dims))
+
+
+def _doubled(mixture: Mixture) -> Mixture:
+    """Replace each component by two, offset along its longest axis."""
+    covariances = mixture.factors @ mixture.factors.transpose(0, 2, 1)
+    variances, axes = np.linalg.eigh(covariances)
+    offset = 0.7 * axes[:, :, -1] * np.sqrt(variances[:, -1:])
+    factors = cholesky(covariances - offset[:, :, None] * offset[:, None, :])
+    means = np.concatenate([mixture.means + offset, mixture.means - offset])
+    return Mixture(np.tile(mixture.weights / 2, 2), means, np.concatenate([factors, factors]))
+
+
+def fit_mixture(x: Array, weights: Array, overlap: bool = False) -> tuple[Mixture, float]:
+    """Return a mixture and its expected log density on new points.
+
+    Cuts find modes and bends. With `overlap`, components are then doubled while that pays, which
+    captures skew and funnels.
+    """
+    weights, dims = weights / weights.sum(), x.shape[1]
+    root = _node(x, weights)
+    leaves = _leaves(root, depth=24, patience=6 if dims <= 3 else 2)
+    if len(leaves) == 1:
+        mixture = fit_gaussian(x, weights)
+        score = root.score - dims / 2 * math.log(2 * math.pi * math.e)
+    else:
+        leaves = sorted(leaves, key=lambda leaf: -leaf.mass)[:MAX_COMPONENTS]
+        start = Mixture(
+            np.array([leaf.mass for leaf in leaves]),
+            np.array([leaf.mean for leaf in leaves]),
+            np.array([leaf.factor for leaf in leaves]),
+        )
+        mixture, score = _polish(start, x, weights, 3)
+    while overlap and len(mixture) <= 24 and overfit(root.size / len(mixture), dims) < 0.2:
+        finer, finer_score = _polish(_doubled(mixture), x, weights, 8)
+        if finer_score < score + 0.02:
+            break
+        mixture, score = finer, finer_score
+    return mixture, score

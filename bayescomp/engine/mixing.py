@@ -1,0 +1,109 @@
+"""Spreads resampled copies over a level, learning how much effort that takes."""
+
+import math
+
+import numpy as np
+
+from bayescomp.engine.cloud import Cloud
+from bayescomp.engine.fitting import fit_gaussian
+from bayescomp.engine.moves import Level, Walkers, blind_step, slide
+from bayescomp.engine.proposal import Shape, fit_shapes
+from bayescomp.engine.target import Meter
+from bayescomp.numerics import Array
+
+_FORGOTTEN = 0.2  # chains stop once this is their mean correlation with where they began
+_GOOD_JUMPS = 0.3
+
+
+class Mixer:
+    """Moves each half of a population under a fit to the other half.
+
+    A fit to the moving points themselves overrates them, and biases the evidence.
+    """
+
+    def __init__(self, meter: Meter, rng: np.random.Generator) -> None:
+        self.meter, self.rng = meter, rng
+        self.reference = np.eye(meter.target.dims)
+        self.step = 0.6
+        self.effort = 0  # 0: one Gaussian; 1: a mixture; 2: warps too
+        self.idle = 0  # levels to wait before another try at a richer fit
+        self.components = 1
+        self.modes = 1
+        self.memory = 0.0
+
+    def _fit(self, cloud: Cloud) -> Shape:
+        if self.effort and cloud.size > 3 * self.meter.target.dims + 6:
+            shape, plain = fit_shapes(cloud, self.meter.target.periodic, warp=self.effort > 1)
+            if len(shape.mixture) > 1 or shape.warps:
+                self.components = max(self.components, len(shape.mixture))
+                self.modes = max(self.modes, plain.mixture.modes())
+                return shape
+        return Shape(fit_gaussian(cloud.z, cloud.weights, self.reference))
+
+    def spread(self, cloud: Cloud, parents: Array, level: Level) -> tuple[Array, Array]:
+        """Return new points and their ln L, one from each of the listed rows of the cloud."""
+        side = self.rng.permutation(len(cloud.z)) % 2
+        halves = [
+            Cloud(cloud.z[rows], cloud.log_likelihood[rows], cloud.weights[rows]) if rows.any()
+            else cloud
+            for rows in (side == 1, side == 0)
+        ]  # fmt: skip
+        self.components = 1
+        shapes = [self._fit(half) for half in halves]
+        self.reference = fit_gaussian(cloud.z, cloud.weights, self.reference).factors[0]
+        parents = parents[np.argsort(side[parents], kind="stable")]
+        walkers = Walkers(cloud.z[parents], cloud.log_likelihood[parents], level, self.meter)
+        split = int((side[parents] == 0).sum())
+        groups = [slice(0, split), slice(split, None)]
+        jump_rate = self._walk(walkers, list(zip(groups, shapes, halves, strict=True)))
+        self._adjust_effort(jump_rate, shapes)
+        return walkers.z, walkers.log_likelihood
+
+    def _adjust_effort(self, jump_rate: float, shapes: list[Shape]) -> None:
+        self.idle -= 1
+        if self.effort == 2 and not any(shape.warps for shape in shapes):
+            self.effort, self.idle = 1, 2
+        if self.effort == 1 and self.components == 1 and (self.idle > 0 or jump_rate > 0.5):
+            self.effort = 0
+        elif jump_rate < _GOOD_JUMPS and self.idle <= 0:
+            self.effort = min(self.effort + 1, 2)
+
+    def _walk(self, walkers: Walkers, groups: list[tuple[slice, Shape, Cloud]]) -> float:
+        """Step until the chains forget their starts; return the share of first jumps accepted."""
+        rng, (count, dims) = self.rng, walkers.z.shape
+
+        def density(z: Array) -> Array:
+            return np.concatenate([shape.log_density(z[rows]) for rows, shape, _ in groups])
+
+        log_q, memory = density(walkers.z), np.ones(count)
+        rates = {"jump": 1.0, "slide": 0.0}
+        first_rate = 0.0
+        for number in range(14 + dims // 2):
+            if self.meter.left < count:
+                break
+            if number % 5 == 4:
+                steps = [blind_step(walkers.z[rows], half.z, rng) for rows, _, half in groups]
+                trial, log_hastings = (np.concatenate(part) for part in zip(*steps, strict=True))
+                accepted = walkers.consider(trial, log_hastings, rng)
+                log_q = density(walkers.z)
+                continue
+            jump = number % 5 == 0 or rates["jump"] > max(rates["slide"], 0.2)
+            z = walkers.z
+            trial = np.concatenate([
+                shape.draw(len(z[rows]), rng) if jump else slide(shape, z[rows], self.step, rng)
+                for rows, shape, _ in groups
+            ])  # fmt: skip
+            trial_q = density(trial)
+            accepted = walkers.consider(trial, log_q - trial_q, rng)
+            log_q[accepted] = trial_q[accepted]
+            kept = 0.0 if jump else math.sqrt(1 - self.step**2)
+            memory[accepted] *= kept
+            rate = float(accepted.mean())
+            rates["jump" if jump else "slide"] = rate * (1 - kept)
+            if not jump:
+                self.step = min(max(self.step * math.exp(rate - 0.3), 0.01), 0.95)
+            first_rate = first_rate if number else rate
+            if memory.mean() < _FORGOTTEN:
+                break
+        self.memory = float(memory.mean())
+        return first_rate

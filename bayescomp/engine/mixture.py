@@ -1,0 +1,122 @@
+"""A mixture of Gaussians, with an optional share of Student-t tails."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from bayescomp.numerics import LOG_2PI, Array, log_sum_rows
+
+TAIL_DEGREES = 4.0
+TAIL_SCALE = 1.2
+_CACHED_ELEMENTS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Weights (K,), means (K, d) and lower Cholesky factors (K, d, d)."""
+
+    weights: Array
+    means: Array
+    factors: Array
+
+    @classmethod
+    def standard(cls, dims: int) -> "Mixture":
+        return cls(np.ones(1), np.zeros((1, dims)), np.eye(dims)[None])
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def _whitening(self) -> tuple[Array, Array, Array]:
+        inverse = np.linalg.inv(self.factors)
+        offset = (inverse @ self.means[:, :, None]).reshape(-1, 1)
+        log_scale = np.log(self.weights) - half_log_det(self.factors)
+        return inverse.reshape(-1, self.means.shape[1]), offset, log_scale[:, None]
+
+    def _distances(self, x: Array) -> Array:
+        inverse, offset, _ = self._whitening
+        u = inverse @ x.T
+        u -= offset
+        u *= u
+        return u.reshape(*self.means.shape, len(x)).sum(axis=1)
+
+    def component_logs(self, x: Array, tails: float = 0.0) -> Array:
+        """Return the log of weight times density, shape (K, n)."""
+        dims, squared = x.shape[1], self._distances(x)
+        logs = -0.5 * (squared + dims * LOG_2PI)
+        if tails:
+            power, spread = (TAIL_DEGREES + dims) / 2, TAIL_DEGREES * TAIL_SCALE**2
+            constant = math.lgamma(power) - math.lgamma(TAIL_DEGREES / 2)
+            constant += math.log(tails) - dims / 2 * math.log(math.pi * spread)
+            heavy = constant - power * np.log1p(squared / spread)
+            # The Gaussian never exceeds the t by much, so this ratio cannot overflow.
+            logs = heavy + np.log1p((1 - tails) * np.exp(logs - heavy))
+        return logs + self._whitening[2]
+
+    def log_density(self, x: Array, tails: float = 0.0) -> Array:
+        rows = max(_CACHED_ELEMENTS // self.means.size, 256)
+        out = np.empty(len(x))
+        for i in range(0, len(x), rows):
+            out[i : i + rows] = log_sum_rows(self.component_logs(x[i : i + rows], tails))
+        return out
+
+    def coloured(self, which: Array, noise: Array) -> Array:
+        """Give each row of white noise the covariance of its component."""
+        if len(self) == 1:
+            return noise @ self.factors[0].T
+        if noise.shape[1] <= 6:
+            return np.einsum("nij,nj->ni", self.factors[which], noise)
+        out = np.empty_like(noise)
+        for k, factor in enumerate(self.factors):
+            out[which == k] = noise[which == k] @ factor.T
+        return out
+
+    def draw(self, count: int, rng: np.random.Generator, tails: float = 0.0) -> Array:
+        which = pick(self.weights, count, rng)
+        noise = rng.standard_normal((count, self.means.shape[1]))
+        if tails:
+            heavy = rng.random(count) < tails
+            squared = TAIL_DEGREES / rng.chisquare(TAIL_DEGREES, heavy.sum())
+            noise[heavy] *= TAIL_SCALE * np.sqrt(squared)[:, None]
+        return self.means[which] + self.coloured(which, noise)
+
+    def modes(self) -> int:
+        """Count the groups of components that do not touch one another."""
+        if len(self) == 1:
+            return 1
+        covariances = self.factors @ self.factors.transpose(0, 2, 1)
+        touching = np.empty((len(self), len(self)), bool)
+        for k, mean in enumerate(self.means):
+            gaps = (self.means - mean)[:, :, None]
+            squared = (gaps * np.linalg.solve(covariances + covariances[k], gaps)).sum(axis=(1, 2))
+            touching[k] = squared < 14 + self.means.shape[1] / 2
+        return int(connected_components(touching, directed=False)[0])
+
+
+def pick(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Draw independent indices in proportion to the weights."""
+    if len(weights) == 1:
+        return np.zeros(count, int)
+    return np.searchsorted(np.cumsum(weights[:-1]) / weights.sum(), rng.random(count))
+
+
+def half_log_det(factors: Array) -> Array:
+    return np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1)
+
+
+def moments(x: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weighted mean and covariance."""
+    weights = weights / weights.sum()
+    mean = weights @ x
+    scaled = (x - mean) * np.sqrt(weights)[:, None]
+    return mean, scaled.T @ scaled
+
+
+def cholesky(covariance: Array) -> Array:
+    """Factor one or many covariances, padded just enough to survive rounding."""
+    variances = np.diagonal(covariance, axis1=-2, axis2=-1)
+    padding = (1e-13 * variances + 1e-30)[..., None] * np.eye(variances.shape[-1])
+    return np.linalg.cholesky(covariance + padding)

@@ -1,0 +1,56 @@
+"""Finds and fills an allowed region too small for plain draws from the prior to hit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayescomp.engine.cloud import Cloud
+from bayescomp.engine.mixing import Mixer
+from bayescomp.engine.moves import Level
+from bayescomp.engine.proposal import Shape, fit_shapes
+from bayescomp.engine.target import Meter, Target
+from bayescomp.errors import NoSupportError
+from bayescomp.numerics import Array, Estimate, log_mean, log_standard_normal, resample
+
+_TRIES = 4096
+_POPULATION = 1500
+
+
+def _seeds(allowed: Callable[[Array], Array], dims: int, rng: np.random.Generator) -> Array:
+    """Try the places where small regions usually lie: ordered, all alike, or all low or high."""
+    z = rng.standard_normal((_TRIES, dims))
+    spread = 10 ** rng.uniform(-3, 0, (_TRIES, 1))
+    shift = 2.5 * rng.standard_normal((_TRIES, 1))
+    ordered = np.sort(z, axis=1)
+    even = np.linspace(-1, 1, dims) * rng.uniform(-3, 3, (_TRIES, 1))
+    tries = [2.5 * z, even + 0.1 * spread * z, even + shift]
+    for base in (z, ordered, ordered[:, ::-1]):
+        tries += [base, spread * base, spread * base + shift]
+    return np.concatenate([points[allowed(points)] for points in np.clip(tries, -6, 6)])
+
+
+def fill_region(
+    target: Target, known: Array, draws: int, size: int, rng: np.random.Generator
+) -> tuple[Array, Estimate]:
+    """Return prior draws inside the region, and the log of its prior mass."""
+    allowed = target.allowed
+    assert allowed is not None
+    z = known if len(known) >= 20 else np.concatenate([known, _seeds(allowed, target.dims, rng)])
+    if not len(z):
+        raise NoSupportError(
+            f"the constraint was met by none of {draws:,} draws from the prior, nor by ordered or "
+            "extreme points. Check it, or build it into the priors, for example "
+            '"b": lambda a: bc.Uniform(a, 1).'
+        )
+    inside = Target(target.dims, lambda z: np.where(allowed(z), 0.0, -np.inf))
+    mixer = Mixer(Meter(inside, 1 << 62), rng)
+    count = max(_POPULATION, 30 * target.dims)
+    for number in range(13):
+        cloud = Cloud.even(z, np.zeros(len(z)))
+        parents = resample(cloud.weights, count if number < 12 else max(size, count), rng)
+        z = mixer.spread(cloud, parents, Level())[0]
+    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), (), warp=True)[0]
+    shape = Shape(fitted.mixture, fitted.warps, tails=0.2)
+    test = shape.draw(4 * _TRIES, rng)
+    log_weights = inside.log_likelihood(test) + log_standard_normal(test) - shape.log_density(test)
+    return rng.permutation(z), log_mean(log_weights)

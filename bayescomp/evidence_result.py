@@ -1,0 +1,144 @@
+"""`evidence`, and the result that it returns."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from bayescomp.analysis.measurement import Measurement, Outcome, measure
+from bayescomp.analysis.settings import Settings, refuse_unknown
+from bayescomp.declare.evaluator import Evaluator
+from bayescomp.declare.hypothesis import Hypothesis
+from bayescomp.engine.run import Diagnostics
+from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array, Estimate
+from bayescomp.reports.text import evidence_text
+from bayescomp.session import Session
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUN_OPTIONS = ["seed", "tolerance", "search", "engine", "progress", "max_calls"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence:
+    """The evidence of one hypothesis, with its posterior.
+
+    Attributes:
+        outcome: The plain record behind the properties.
+        measurement: The draws and functions with which other priors are tried.
+    """
+
+    outcome: Outcome
+    settings: Settings
+    measurement: Measurement
+
+    @property
+    def name(self) -> str:
+        return self.outcome.name
+
+    @property
+    def hypothesis(self) -> Hypothesis:
+        return self.measurement.evaluator.hypothesis
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
+    def log_evidence(self) -> Estimate:
+        """ln Z, as measured by importance sampling."""
+        return self.outcome.log_evidence
+
+    @property
+    def nested_log_evidence(self) -> Estimate:
+        """The exploring step's own, coarser estimate of ln Z."""
+        return self.outcome.nested_log_evidence
+
+    @property
+    def fit(self) -> float:
+        """The posterior mean of ln L."""
+        return self.outcome.fit
+
+    @property
+    def occam_penalty(self) -> float:
+        """Nats by which the data narrowed the prior: ln Z = `fit` - `occam_penalty`."""
+        return self.outcome.occam_penalty
+
+    @property
+    def calls(self) -> int:
+        """Likelihood evaluations behind this evidence, without those of sweeps."""
+        return self.outcome.calls
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.outcome.diagnostics
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the run passed every check. If not, `diagnostics.problems` says why."""
+        return not self.diagnostics.problems
+
+    def draws(self, n: int = 1000, *, seed: int | None = None) -> dict[str, Array]:
+        """Return `n` equally weighted, shuffled posterior draws of each free parameter."""
+        if isinstance(n, bool) or not hasattr(n, "__index__") or n < 1:
+            raise DeclarationError(f"n must be a whole number of at least 1, not {n!r}.")
+        return self.outcome.posterior.draws(n, self.settings.stream(self.name, "draws", seed))
+
+    def summary(self) -> "pd.DataFrame":
+        """Return each parameter's mean, sd, median and central 95% interval (`low`, `high`)."""
+        import pandas as pd
+
+        rows = {name: asdict(m) for name, m in self.outcome.posterior.marginals().items()}
+        columns = ["mean", "sd", "low", "median", "high"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+    def __repr__(self) -> str:
+        return evidence_text(self.outcome, self.settings)
+
+
+def require_hypothesis(value: Any) -> Hypothesis:
+    if not isinstance(value, Hypothesis):
+        raise DeclarationError(
+            f"expected a Hypothesis, not {value!r:.60}. Declare one with bc.Hypothesis(name, "
+            "priors, log_likelihood=...)."
+        )
+    return value
+
+
+def evidences_of(
+    hypotheses: list[Hypothesis], settings: Settings, session: Session
+) -> list[Evidence]:
+    """Check every hypothesis, and only then run each."""
+    evaluators = [Evaluator(hypothesis) for hypothesis in hypotheses]
+    for evaluator in evaluators:
+        session.run("checking", [evaluator], evaluator.preflight)
+    runs = [session.run("evidence", [e], partial(measure, e, settings)) for e in evaluators]
+    return [Evidence(outcome, settings, measurement) for measurement, outcome in runs]
+
+
+def evidence(
+    hypothesis: Hypothesis,
+    *,
+    seed: int | None = None,
+    tolerance: float = 0.01,
+    search: float = 1,
+    engine: str = "batch",
+    progress: bool | None = None,
+    max_calls: int | None = None,
+    **unknown: Any,
+) -> Evidence:
+    """Compute the evidence of one hypothesis.
+
+    Args:
+        hypothesis: What to integrate.
+        seed: Fixes every number. With none, one is drawn and recorded.
+        tolerance: The largest acceptable error in ln Z.
+        search: Scales the effort spent looking for modes.
+        engine: "batch" or "dynesty", for the exploring step.
+        progress: Whether to show a bar; by default, on long runs in a terminal or notebook.
+        max_calls: The budget of likelihood evaluations; by default 30 million times `search`.
+    """
+    refuse_unknown(unknown, RUN_OPTIONS)
+    settings = Settings.checked(seed, tolerance, search, engine, max_calls)
+    return evidences_of([require_hypothesis(hypothesis)], settings, Session(progress))[0]

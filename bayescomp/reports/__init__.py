@@ -1,0 +1,1 @@
+"""Turns plain records into text, figures and files."""
