@@ -1,0 +1,1 @@
+"""The problems' definitions. `benchmarks.problems` lists them by name."""
