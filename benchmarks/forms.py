@@ -136,7 +136,7 @@ def pymc_model(problem: Problem) -> Any:
     with pm.Model() as model:
         values: dict[str, Array] = {}
         for name, prior in problem.priors.items():
-            family = composed.get(prior.family) or getattr(pm, prior.family)
+            family: Any = composed.get(prior.family) or getattr(pm, prior.family)
             # PyMC 5 stores small integer literals as int8, which overflows.
             arguments = [
                 np.float64(a) if isinstance(a, int | float) else a

@@ -65,4 +65,6 @@ def select(words: Iterable[str]) -> list[Problem]:
             problems.append(PROBLEMS[name]())
         except MissingDataError as error:
             print(f"Skipping {name}: {error}.", file=sys.stderr)
+    if not problems:
+        raise SystemExit("No problem is left to run.")
     return problems
