@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line can start without NumPy and SciPy.
 _HOMES = {
-    "comparison": ["Comparison", "compare"],
+    "front.comparison": ["Comparison", "compare"],
     "declare.hypothesis": ["Hypothesis"],
     "distributions": [
         "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Dirichlet", "DiscreteUniform",
@@ -19,17 +19,18 @@ _HOMES = {
         "BayescompError", "DeclarationError", "LikelihoodError", "NoSupportError",
         "UnknownNameError",
     ],
-    "evidence_result": ["Evidence", "evidence"],
+    "front.evidence": ["Evidence", "evidence"],
     "numerics": ["Estimate"],
+    "front.sensitivity": ["Sensitivity"],
 }  # fmt: skip
 __all__ = [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:
-    from bayescomp.comparison import *  # noqa: F403
     from bayescomp.declare.hypothesis import *  # noqa: F403
     from bayescomp.distributions import *  # noqa: F403
     from bayescomp.errors import *  # noqa: F403
-    from bayescomp.evidence_result import *  # noqa: F403
+    from bayescomp.front.comparison import *  # noqa: F403
+    from bayescomp.front.evidence import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescomp.analysis.pool import Draws, Pool, Reading, differing, poolable
-from bayescomp.declare.evaluator import Failures
+from bayescomp.declare.failures import Failures
 from bayescomp.declare.prior import JointPrior
 from bayescomp.engine.explore import explore
 from bayescomp.engine.run import Explorer, Run, integrate, refine
@@ -14,7 +14,7 @@ from bayescomp.engine.target import Target
 from bayescomp.numerics import Estimate
 
 # A search that went on to a fit this much better may have dropped what a narrower prior needs.
-_SHADOW = 3.0
+SHADOW = 3.0
 _MOST_BOOST = np.log(12.0)
 _PROBES = np.linspace(-5.5, 5.5, 45)
 
@@ -72,7 +72,10 @@ class Integral:
 
     @classmethod
     def start(
-        cls, target: Callable[[JointPrior, Failures | None], Target], prior: JointPrior, effort: Effort
+        cls,
+        target: Callable[[JointPrior, Failures | None], Target],
+        prior: JointPrior,
+        effort: Effort,
     ) -> "Integral":
         draws = Draws(prior, _search(target(prior, effort.failures), effort))
         return cls(target, Pool((draws,)), (Searched(prior, draws.run.sample.fit),))
@@ -85,7 +88,7 @@ class Integral:
         """Say whether a search has already seen every mode that matters under a prior."""
         changed = set(differing(self.pool.prior, prior))
         return any(
-            searched.fit <= reading.fit + _SHADOW
+            searched.fit <= reading.fit + SHADOW
             and ((sweeping and changed <= set(searched.spans)) or contains(searched.prior, prior))
             for searched in reversed(self.searched)
         )
@@ -124,7 +127,7 @@ class Integral:
         reading, own = self.pool.read(prior), self.latest.log_evidence
         if self.latest.diagnostics.problems:
             error = max(own.error, reading.log_evidence.error)
-            return replace(reading, log_evidence=Estimate(own.value, error))
+            return replace(reading, log_evidence=Estimate(own.value, error), reliable=False)
         # A very long run keeps only some of its draws.
         return replace(reading, log_evidence=min(own, reading.log_evidence, key=lambda e: e.error))
 

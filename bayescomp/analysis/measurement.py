@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescomp.analysis.integral import Effort, Integral
-from bayescomp.analysis.pool import Reading, poolable
+from bayescomp.analysis.pool import Pool, Reading, poolable
 from bayescomp.analysis.posterior import Posterior
 from bayescomp.analysis.settings import Settings
 from bayescomp.declare.evaluator import REMOTE, Evaluator
@@ -34,6 +34,11 @@ class Measurement:
     def prior(self) -> JointPrior:
         return self.evaluator.hypothesis.prior
 
+    @property
+    def pool(self) -> Pool:
+        assert self.integral is not None
+        return self.integral.pool
+
     def _constrained(self, prior: JointPrior) -> JointPrior:
         return prior.ancestry(self.evaluator.hypothesis.constraint_parameters)
 
@@ -56,7 +61,8 @@ class Measurement:
         mass, share = self.mass.settle(self._constrained(prior), _for_mass(effort), sweeping)
         tighter = replace(effort, tolerance=effort.tolerance * (1 - _MASS_SHARE**2) ** 0.5)
         integral, reading = self.integral.settle(prior, tighter, sweeping)
-        reading = replace(reading, log_evidence=reading.log_evidence - share.log_evidence)
+        estimate, reliable = reading.log_evidence - share.log_evidence, share.reliable
+        reading = replace(reading, log_evidence=estimate, reliable=reliable and reading.reliable)
         return Measurement(self.evaluator, integral, mass), reading
 
 
@@ -85,6 +91,7 @@ class Outcome:
     slow_reason: str | None = None
     impossible_share: float = 0.0
     constraint_log_mass: Estimate | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def occam_penalty(self) -> float:
@@ -118,7 +125,17 @@ def _point_outcome(evaluator: Evaluator) -> Outcome:
     logs = target.log_likelihood(nowhere)
     exact, posterior = Estimate(logs[0], 0), _posterior(hypothesis.prior, {}, np.ones(1), logs)
     priors = hypothesis.prior.describe()
-    return Outcome(hypothesis.name, priors, exact, exact, exact.value, posterior, Diagnostics(), 1)
+    return Outcome(
+        hypothesis.name,
+        priors,
+        exact,
+        exact,
+        exact.value,
+        posterior,
+        Diagnostics(),
+        1,
+        notes=hypothesis.notes,
+    )
 
 
 def _check_reach(evaluator: Evaluator, integral: Integral) -> None:
@@ -131,9 +148,9 @@ def _check_reach(evaluator: Evaluator, integral: Integral) -> None:
         far = np.abs(sample.z[:, prior.columns[name]]).max(axis=1)
         if weights @ (far > block.example.reach - 0.2) > 1e-3:
             raise DeclarationError(
-                f"the data push {name!r} more than {block.example.reach:g} standard deviations into "
-                f"the tail of its prior, {block}, where that cannot be computed. Check the units, "
-                "or widen the prior."
+                f"the data push {name!r} more than {block.example.reach:g} standard deviations "
+                f"into the tail of its prior, {block}, where that cannot be computed. Check the "
+                "units, or widen the prior."
             )
     if weights @ (np.abs(sample.z).max(axis=1) > REMOTE - 1) > 1e-3:
         # Failures so far out were passed over as unimportant, but here they would matter.
@@ -172,10 +189,13 @@ def _outcome(
         slow_reason=evaluator.likelihood.slow_reason,
         impossible_share=evaluator.impossible_share(rng, has_zeros),
         constraint_log_mass=mass.latest.log_evidence if mass else None,
+        notes=evaluator.hypothesis.notes,
     )
 
 
-def measure(evaluator: Evaluator, settings: Settings, *purpose: object) -> tuple[Measurement, Outcome]:
+def measure(
+    evaluator: Evaluator, settings: Settings, *purpose: object
+) -> tuple[Measurement, Outcome]:
     """Compute a hypothesis's evidence from nothing."""
     measurement, prior = Measurement(evaluator, None, None), evaluator.hypothesis.prior
     try:
@@ -189,7 +209,9 @@ def measure(evaluator: Evaluator, settings: Settings, *purpose: object) -> tuple
         measurement, draws = Measurement(evaluator, integral, mass), integral.pool.members[0]
         sample, estimate = draws.run.sample, draws.run.log_evidence
         if not len(draws.rows):
-            raise NoSupportError("the budget ended before any support was measured. Raise max_calls.")
+            raise NoSupportError(
+                "the budget ended before any support was measured. Raise max_calls."
+            )
         weights = normalised(sample.log_weights[draws.rows])
         posterior = _posterior(prior, draws.values, weights, sample.log_likelihood[draws.rows])
         estimate = estimate - mass.latest.log_evidence if mass else estimate
@@ -232,5 +254,7 @@ def remeasure(
     posterior = _posterior(prior, values, reading.weights, logs)
     outcome = _outcome(measurement, posterior, reading.log_evidence, settings)
     if measurement.mass:
-        outcome = replace(outcome, constraint_log_mass=measurement.mass.pool.read(constrained).log_evidence)
+        outcome = replace(
+            outcome, constraint_log_mass=measurement.mass.pool.read(constrained).log_evidence
+        )
     return measurement, outcome

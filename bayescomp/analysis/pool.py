@@ -74,7 +74,9 @@ class Draws:
         for name, block in prior.blocks.items():
             same = block is self.prior.blocks[name]
             found = own[:, self.prior.columns[name]] if same else block.to_normal(values)
-            z[:, prior.columns[name]] = found if same else np.nan_to_num(found, posinf=40, neginf=-40)
+            z[:, prior.columns[name]] = (
+                found if same else np.nan_to_num(found, posinf=40, neginf=-40)
+            )
         return z
 
     def log_proposal(self, other: "Draws") -> Array:
@@ -114,6 +116,7 @@ class Reading:
     size: float
     rows: Array
     weights: Array
+    reliable: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +184,9 @@ class Pool:
         squares = float(weights @ weights)
         variance = squares - sum(s * s / m.count for s, m in zip(sums, self.members, strict=True))
         estimate = Estimate(top + math.log(total), math.sqrt(max(variance, 0)))
-        return Reading(estimate, float(self.log_likelihood[rows] @ weights), 1 / squares, rows, weights)
+        return Reading(
+            estimate, float(self.log_likelihood[rows] @ weights), 1 / squares, rows, weights
+        )
 
     def guide(self, prior: JointPrior, reading: Reading) -> Cloud:
         """Return a reading's posterior in the normal coordinates of its prior."""

@@ -91,7 +91,9 @@ class Caller:
 
     def singly(self, values: Values, count: int) -> Array:
         out = np.empty((count, *self.shape))
-        columns = [values[n].copy() if shape else values[n][:, 0] for n, shape in self.shapes.items()]
+        columns = [
+            values[n].copy() if shape else values[n][:, 0] for n, shape in self.shapes.items()
+        ]
         for row, *point in zip(range(count), *columns, strict=True):
             out[row] = self.one(dict(zip(self.shapes, point, strict=True)))
         return out

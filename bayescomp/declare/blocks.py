@@ -56,7 +56,9 @@ class Block:
             result = getattr(build(point), method)(own)
             return result.sum(axis=tuple(range(-axes, 0))) if method == "log_density" else result
 
-        caller = Caller(function, f"the prior of {self.name!r}", {**self.parents, _OWN: takes}, gives)
+        caller = Caller(
+            function, f"the prior of {self.name!r}", {**self.parents, _OWN: takes}, gives
+        )
         return Batched(caller, row_bytes=32 * self.size)
 
     @cached_property
@@ -101,11 +103,12 @@ class Block:
         if self.build is None:
             return DeclarationError(f"the prior of {self.name!r}, {self.example!r}, gave NaN.")
         build = self.build
-        caller = Caller(
-            lambda point: check_arguments(build(point)) or math.nan,
-            f"the prior of {self.name!r}",
-            self.parents,
-        )
+
+        def fails(point: Point) -> float:
+            check_arguments(build(point))
+            return math.nan
+
+        caller = Caller(fails, f"the prior of {self.name!r}", self.parents)
         return Batched(caller).failure(values, row, remedy)
 
     def __str__(self) -> str:
@@ -125,7 +128,9 @@ def check_arguments(distribution: Distribution) -> None:
 def _check_keywords(distribution: Distribution) -> None:
     low, high = distribution.support
     if distribution.periodic and not (distribution.continuous and np.isfinite(high - low).all()):
-        raise DeclarationError(f"{distribution!r} is periodic, so it needs a finite, unbroken range.")
+        raise DeclarationError(
+            f"{distribution!r} is periodic, so it needs a finite, unbroken range."
+        )
     if distribution.limits is None:
         return
     if np.shape(distribution.limits) != (2,) or not np.less(*physical_limits(distribution)):

@@ -1,7 +1,6 @@
 """Evaluates one hypothesis's likelihood and constraint, under its own prior or a changed one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from bayescomp.declare.batching import Batched, Caller, Point, Values, rows_of
 from bayescomp.declare.data_model import DataModel
+from bayescomp.declare.failures import Explain, Failures
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import JointPrior
 from bayescomp.engine.target import Target
@@ -21,22 +21,6 @@ _LIKELIHOOD_REMEDY = (
 )
 # Heavy-tailed proposals go where the prior is below 1e-11 and ordinary formulas overflow.
 REMOTE = 7.0
-_KEPT_FAILURES = 4000
-
-
-@dataclass
-class Failures:
-    """Points where a function failed, which count as zero likelihood for the time being."""
-
-    values: list[Values] = field(default_factory=list)
-    explain: list[Callable[[int], BayescompError]] = field(default_factory=list)
-    count: int = 0
-
-    def add(self, values: Values, explain: Callable[[int], BayescompError], count: int) -> None:
-        if self.count < _KEPT_FAILURES or len(self.values) < 400:
-            self.values.append(values)
-            self.explain.append(explain)
-        self.count += count
 
 
 def _bound(function: Callable[..., Any], fixed: Point, point: Point) -> Any:
@@ -76,7 +60,9 @@ class Evaluator:
             self.constraint = Batched(self._caller(test, "the constraint", names), row_bytes=256)
 
     def _bind(self, function: Callable[..., Any], names: list[str]) -> Any:
-        fixed = {name: value for name, value in self.hypothesis.prior.fixed.items() if name in names}
+        fixed = {
+            name: value for name, value in self.hypothesis.prior.fixed.items() if name in names
+        }
         return partial(_bound, function, fixed)
 
     def _caller(self, function: Callable[[Point], Any], what: str, names: list[str]) -> Caller:
@@ -113,7 +99,7 @@ class Evaluator:
         bad: Array,
         z: Array,
         values: Values,
-        explain: Callable[[Values, int], BayescompError],
+        explain: Explain,
         failures: Failures | None,
     ) -> None:
         """Record failed rows, or raise for the first one that the prior really reaches."""
@@ -124,8 +110,7 @@ class Evaluator:
         if failures is None and remoteness.min() < REMOTE:
             raise explain(values, int(rows[remoteness.argmin()]))
         if failures is not None:
-            kept = rows_of(values, rows[np.argsort(remoteness)[:500]])
-            failures.add(kept, partial(explain, kept), len(rows))
+            failures.add(values, rows[np.argsort(remoteness)], explain)
 
     def _defined(
         self, prior: JointPrior, failures: Failures | None, z: Array, values: Values, rows: Array
@@ -138,11 +123,15 @@ class Evaluator:
                 rows = rows & ~bad
         return rows
 
-    def _meets(self, prior: JointPrior, failures: Failures | None, z: Array, values: Values) -> Array:
+    def _meets(
+        self, prior: JointPrior, failures: Failures | None, z: Array, values: Values
+    ) -> Array:
         rows = np.ones(len(z), bool)
         if self.constraint is None:
             return rows
-        rows = self._defined(prior.ancestry(self.constraint.caller.shapes), failures, z, values, rows)
+        rows = self._defined(
+            prior.ancestry(self.constraint.caller.shapes), failures, z, values, rows
+        )
         met = np.zeros(len(z))
         met[rows] = self.constraint(rows_of(values, rows), int(rows.sum()))
         explain = partial(self.constraint.failure, remedy="It must answer for every prior draw.")
@@ -182,7 +171,7 @@ class Evaluator:
         failures = Failures()
         self._log_likelihood(prior, failures, z)
         if failures.count:
-            raise failures.explain[0](0)
+            raise failures.first()
 
     def impossible_share(self, rng: np.random.Generator, suspected: bool) -> float:
         """Return the share of the prior where the model returns an impossible distribution."""

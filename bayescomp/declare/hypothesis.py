@@ -1,6 +1,6 @@
 """A hypothesis: priors, and a likelihood or a model of the data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -87,9 +87,13 @@ class Hypothesis:
         if (self.log_likelihood is None) == (self.model is None):
             raise DeclarationError("give exactly one of log_likelihood= and model=.")
         if (self.model is None) != (self.observed is None):
-            raise DeclarationError("model= and observed= go together; log_likelihood= takes neither.")
+            raise DeclarationError(
+                "model= and observed= go together; log_likelihood= takes neither."
+            )
         if self.vectorized not in (None, True, False):
-            raise DeclarationError(f"vectorized must be True, False or None, not {self.vectorized!r}.")
+            raise DeclarationError(
+                f"vectorized must be True, False or None, not {self.vectorized!r}."
+            )
 
     def _check_use(self) -> None:
         used = {*self.likelihood_parameters, *self.constraint_parameters}
@@ -114,6 +118,21 @@ class Hypothesis:
         if self.constraint is None:
             return []
         return parameters_taken(self.constraint, list(self.priors), "the constraint")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Assumptions made in reading the declaration, which summaries repeat."""
+        return ()
+
+    @staticmethod
+    def from_pymc(name: str, model: Any, *, prior_potentials: Iterable[str] = ()) -> "Hypothesis":
+        """Declare a hypothesis from an ordinary `pm.Model`, which is left unchanged.
+
+        A Potential counts as likelihood unless its name is in `prior_potentials`.
+        """
+        from bayescomp.declare.from_pymc import pymc_hypothesis
+
+        return pymc_hypothesis(name, model, prior_potentials)
 
     def with_priors(self, changes: Mapping[str, Any]) -> "Hypothesis":
         """Return a copy with some priors replaced. A vector keeps its shape unless given one."""

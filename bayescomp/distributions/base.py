@@ -1,6 +1,6 @@
 """What every distribution offers: a density, and a map to and from standard normal coordinates."""
 
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache, reduce
 from typing import Any, ClassVar
 
@@ -16,11 +16,6 @@ Bounds = tuple[Any, Any]
 TAIL_REACH = 37.0  # the normal tail underflows just beyond
 
 
-@cache
-def _argument_names(family: Any) -> tuple[str, ...]:
-    return tuple(f.name for f in fields(family) if not f.kw_only)
-
-
 def as_numbers(value: ArrayLike, what: str) -> Array:
     """Convert lists, pandas columns, integers and float32 to float64."""
     try:
@@ -28,7 +23,9 @@ def as_numbers(value: ArrayLike, what: str) -> Array:
             raise TypeError("complex, masked and missing values cannot be used")
         return np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise DeclarationError(f"{what} must be real numbers, not {value!r:.80} ({error}).") from None
+        raise DeclarationError(
+            f"{what} must be real numbers, not {value!r:.80} ({error})."
+        ) from None
 
 
 def show(value: Any) -> str:
@@ -56,23 +53,28 @@ class Distribution:
     _: KW_ONLY
     shape: Any = None
     periodic: bool = False
-    limits: tuple[float, float] | None = field(default=None)
+    limits: tuple[float, float] | None = None
 
     event_dims: ClassVar[int] = 0  # trailing axes that one density value covers
     nested: ClassVar[tuple[str, ...]] = ()  # arguments that are not arrays
 
     def __post_init__(self) -> None:
-        for name in _argument_names(type(self)):
+        for name in self._argument_names():
             value = getattr(self, name)
             if name not in self.nested and (type(value) is not np.ndarray or value.dtype != float):
                 self._set(name, as_numbers(value, f"{name} of {type(self).__name__}"))
+
+    @classmethod
+    @cache
+    def _argument_names(cls) -> tuple[str, ...]:
+        return tuple(f.name for f in fields(cls) if not f.kw_only)
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _argument_names(type(self))}
+        return {name: getattr(self, name) for name in self._argument_names()}
 
     def _arrays(self) -> list[Array]:
         return [value for name, value in self.arguments.items() if name not in self.nested]

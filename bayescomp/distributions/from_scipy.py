@@ -50,7 +50,7 @@ class SciPy(Distribution):
 
     @property
     def discrete(self) -> bool:
-        values = getattr(getattr(self.source, "dist", self.source), "xk", self.support[0])
+        values: Any = getattr(getattr(self.source, "dist", self.source), "xk", self.support[0])
         return not self.continuous and bool(np.all(values == np.floor(values)))
 
     @cached_property
@@ -110,7 +110,9 @@ def _from_frozen(frozen: Any) -> Distribution:
     name = frozen.dist.name
     if name in _NATIVE or name in _NATIVE_AT_ZERO:
         keys = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
-        given = {"loc": 0.0, "scale": 1.0} | dict(zip(keys, frozen.args, strict=False)) | frozen.kwds
+        given = (
+            {"loc": 0.0, "scale": 1.0} | dict(zip(keys, frozen.args, strict=False)) | frozen.kwds
+        )
         *shapes, loc, scale = (np.asarray(given[key], dtype=np.float64) for key in keys)
         if name in _NATIVE:
             return _NATIVE[name](*shapes, loc, scale)

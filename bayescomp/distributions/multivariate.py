@@ -43,7 +43,7 @@ class MultivariateNormal(Distribution):
         super().__post_init__()
         if self.cov.ndim < 2 or self.cov.shape[-1] != self.cov.shape[-2]:
             raise DeclarationError(
-                f"cov of MultivariateNormal must be a square matrix, not of shape {self.cov.shape}. "
+                f"cov of MultivariateNormal must be square, not of shape {self.cov.shape}. "
                 "For independent values use Normal(mean, sd)."
             )
 
@@ -91,7 +91,7 @@ class MultivariateNormal(Distribution):
             return solved.T.reshape(gaps.shape)
         # Forward substitution, since SciPy would loop over a stack of matrices in Python.
         z = np.zeros(np.broadcast_shapes(gaps.shape, self.factor.shape[:-1]))
-        for i in range(z.shape[-1]):
+        for i in range(self.cov.shape[-1]):
             known = np.einsum("...j,...j->...", self.factor[..., i, :i], z[..., :i])
             z[..., i] = (gaps[..., i] - known) / self.factor[..., i, i]
         return z

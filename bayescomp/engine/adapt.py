@@ -101,7 +101,9 @@ class Adapter:
 
     def _round(self) -> Trial:
         proposal, modes = self._propose()
-        pilot = weigh(self.meter, proposal, max(min(self._size(), self.meter.left // 6), 2), self.rng)
+        pilot = weigh(
+            self.meter, proposal, max(min(self._size(), self.meter.left // 6), 2), self.rng
+        )
         wanderers = self._wander()
         self.rounds += 1
         if pilot.outliers is None:
@@ -150,7 +152,9 @@ class Adapter:
         before = len(self.peaks)
         for starts, start_heights, factor in climbs:
             if len(starts):
-                found, log_masses = climb(self.meter, starts, start_heights, factor, known, self.rng)
+                found, log_masses = climb(
+                    self.meter, starts, start_heights, factor, known, self.rng
+                )
                 tops = log_masses - np.log(np.linalg.det(found.factors) + 1e-300) - 0.92 * dims
                 heavy = log_masses > trial.pilot.log_evidence.value - 8 - dims / 2
                 heavy &= trial.log_ratios(found.means, tops) > usual

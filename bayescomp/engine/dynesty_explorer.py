@@ -47,7 +47,9 @@ def _batched_walk(meter: Meter, rng: np.random.Generator) -> InternalSampler:
                 u[rows], found[rows] = trial[rows], values
                 accepted += len(rows)
             self.scale *= math.exp(accepted / (steps * len(u)) - 0.35)
-            return [SamplerReturn(p, p, v, steps, [], None, {}) for p, v in zip(u, found, strict=True)]
+            return [
+                SamplerReturn(p, p, v, steps, [], None, {}) for p, v in zip(u, found, strict=True)
+            ]
 
         @staticmethod
         def sample(args: SamplerReturn) -> SamplerReturn:

@@ -54,6 +54,7 @@ class Run:
     log_evidence: Estimate
     nested_log_evidence: Estimate
     diagnostics: Diagnostics
+    calls: int
 
 
 def _gap(a: Estimate, b: Estimate) -> float:
@@ -136,7 +137,9 @@ def _record(
         insertion_z=explorations[-1].insertion if explorations else 0.0,
         smallest_share=min(3 / draws, 1.0) if draws else 0.0,
     )
-    return Run(sample, estimate, _nested_estimate(nested, estimate), diagnostics)
+    return Run(
+        sample, estimate, _nested_estimate(nested, estimate), diagnostics, adapter.meter.calls
+    )
 
 
 def _nested_estimate(nested: list[Estimate], default: Estimate) -> Estimate:

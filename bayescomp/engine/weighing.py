@@ -8,7 +8,14 @@ import numpy as np
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.proposal import Proposal
 from bayescomp.engine.target import Meter
-from bayescomp.numerics import Array, Estimate, log_mean, log_standard_normal, normalised, weighted_mean
+from bayescomp.numerics import (
+    Array,
+    Estimate,
+    log_mean,
+    log_standard_normal,
+    normalised,
+    weighted_mean,
+)
 
 _KEPT_ELEMENTS = 5_000_000  # bounds the memory that a result holds
 _KEPT_ROWS = 250_000

@@ -10,9 +10,9 @@ from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.engine.run import Diagnostics
 from bayescomp.errors import DeclarationError
+from bayescomp.front.session import Session
 from bayescomp.numerics import Array, Estimate
 from bayescomp.reports.text import evidence_text
-from bayescomp.session import Session
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,6 +92,12 @@ class Evidence:
         rows = {name: asdict(m) for name, m in self.outcome.posterior.marginals().items()}
         columns = ["mean", "sd", "low", "median", "high"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+    def to_arviz(self, n: int = 4000) -> Any:
+        """Return `n` equally weighted draws for ArviZ, with the evidence in the attributes."""
+        from bayescomp.reports.arviz_export import to_arviz
+
+        return to_arviz(self.outcome, self.hypothesis, self.settings, n)
 
     def __repr__(self) -> str:
         return evidence_text(self.outcome, self.settings)

@@ -1,0 +1,109 @@
+"""What every method of a comparison builds on: evidences, odds and the default sweeps."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bayescomp.analysis import odds
+from bayescomp.analysis.measurement import require_unchanged
+from bayescomp.analysis.standing import Standing
+from bayescomp.front.evidence import Evidence
+from bayescomp.front.sensitivity import Sensitivity
+from bayescomp.front.session import Session
+from bayescomp.numerics import Estimate
+from bayescomp.sensitivity.default import default_findings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonCore:
+    """Evidences of competing hypotheses. `result[name]` is one hypothesis's `Evidence`.
+
+    Attributes:
+        standing: The plain record behind the methods.
+        analyses: Plain records of the further analyses run so far, which reports include.
+    """
+
+    evidences: Mapping[str, Evidence]
+    standing: Standing
+    session: Session
+    analyses: list[Any] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Evidence:
+        return self.evidences[self.standing.known(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.evidences)
+
+    def __len__(self) -> int:
+        return len(self.evidences)
+
+    @property
+    def seed(self) -> int:
+        return self.standing.settings.seed
+
+    @property
+    def best(self) -> str:
+        """The name of the hypothesis with the largest evidence, whatever the prior odds."""
+        return self.standing.ranking[0]
+
+    @property
+    def reliable(self) -> bool:
+        """Whether every evidence passed its checks."""
+        return self.standing.reliable
+
+    @property
+    def prior_probabilities(self) -> dict[str, float]:
+        return dict(self.standing.prior_probabilities)
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        """Posterior probabilities, among these hypotheses alone."""
+        return self.standing.probabilities
+
+    def log_bayes_factor(self, a: str, b: str) -> Estimate:
+        """Return ln B for `a` over `b`."""
+        return self.standing.log_bayes_factor(a, b)
+
+    def bayes_factor(self, a: str, b: str) -> float:
+        """Return B for `a` over `b`; inf past e^709."""
+        return odds.exponential(self.log_bayes_factor(a, b).value)
+
+    def decibans(self, a: str, b: str) -> Estimate:
+        """Return 10 log10 B for `a` over `b`."""
+        estimate = self.log_bayes_factor(a, b)
+        return Estimate(odds.decibans(estimate.value), odds.decibans(estimate.error))
+
+    def strength(self, a: str, b: str, scale: str | None = None) -> str:
+        """Return the label of B, whichever side it favours: on "jeffreys" or "kass-raftery"."""
+        return odds.label(self.log_bayes_factor(a, b).value, scale or self.standing.scale)
+
+    def prior_odds(self, a: str, b: str) -> float:
+        return odds.exponential(self.standing.log_prior_odds(a, b))
+
+    def log_posterior_odds(self, a: str, b: str) -> Estimate:
+        return self.standing.log_posterior_odds(a, b)
+
+    def posterior_odds(self, a: str, b: str) -> float:
+        return odds.exponential(self.log_posterior_odds(a, b).value)
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        """How far the priors can move the verdict; computed now if it has not been already."""
+        measurements = {name: e.measurement for name, e in self.evidences.items()}
+        standing, evaluators = self.standing, [m.evaluator for m in measurements.values()]
+
+        def sweep() -> Sensitivity:
+            for measurement in measurements.values():
+                require_unchanged(measurement)
+            found = default_findings(
+                measurements, standing.outcomes, standing.settings, standing.scale
+            )
+            return Sensitivity(**vars(found))
+
+        return self.session.run("sweeps", evaluators, sweep)
+
+    @property
+    def findings(self) -> Sensitivity | None:
+        """The sweeps if they have been run, without running them."""
+        return self.__dict__.get("sensitivity")

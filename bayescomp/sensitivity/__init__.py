@@ -1,0 +1,1 @@
+"""How far reasonable changes to the priors move a comparison."""

@@ -1,0 +1,150 @@
+"""What the sweeps show, as data."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bayescomp.analysis.odds import category
+from bayescomp.numerics import Estimate
+from bayescomp.sensitivity.records import Curve, SweepPoint
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = [
+    "kind", "parameter", "factor", "prior", "hypothesis", "log_evidence", "error", "conflict",
+    "changed_in", "reliable",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class TippingPoint:
+    """Where a rival's evidence overtakes the best hypothesis's.
+
+    Attributes:
+        factor: Interpolated between points; NaN for a change of family.
+        prior: The first prior tried at which `winner` leads.
+    """
+
+    kind: str
+    parameter: str
+    factor: float
+    prior: str
+    winner: str
+
+
+def overturns(point: SweepPoint, best: str) -> bool:
+    """Say whether a rival leads by more than rounding or chance would explain."""
+    lead = point.lead(best)
+    return -lead.value > max(0.1, 3 * lead.error)
+
+
+def _arms(curve: Curve) -> Iterator[list[SweepPoint]]:
+    """Yield runs of points that lead away from the declared prior."""
+    if math.isnan(curve.origin):
+        yield from ([point] for point in curve.counted)
+    else:
+        yield [point for point in curve.counted if point.factor >= curve.origin]
+        yield [point for point in reversed(curve.counted) if point.factor <= curve.origin]
+
+
+def _tipping_point(curve: Curve, arm: list[SweepPoint], best: str) -> TippingPoint | None:
+    clear = next((i for i, point in enumerate(arm) if overturns(point, best)), None)
+    if clear is None:
+        return None
+    last = max((i for i in range(clear) if arm[i].lead(best).value >= 0), default=-1)
+    before, after = arm[max(last, 0)], arm[last + 1]
+    factor = after.factor
+    if last >= 0:
+        share = before.lead(best).value / (before.lead(best).value - after.lead(best).value)
+        if curve.origin == 0:
+            factor = before.factor + share * (after.factor - before.factor)
+        else:
+            factor = before.factor * (after.factor / before.factor) ** share
+    return TippingPoint(curve.kind, curve.parameter, factor, after.prior, arm[clear].rival(best))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Sweeps, and what follows from them. Every ln B is of `best` over its strongest rival.
+
+    Attributes:
+        best: The hypothesis with the largest evidence under the declared priors.
+        declared: The evidences under the declared priors.
+        not_swept: Why each remaining parameter has no sweep.
+        skipped: Why there are no sweeps at all.
+    """
+
+    best: str
+    declared: SweepPoint
+    scale: str
+    curves: tuple[Curve, ...]
+    not_swept: Mapping[str, str]
+    skipped: str | None = None
+
+    @property
+    def _counted(self) -> list[SweepPoint]:
+        return [self.declared, *(point for curve in self.curves for point in curve.counted)]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every sweep was computed as far as its functions and limits allow."""
+        return self.skipped is None and all(curve.finished for curve in self.curves)
+
+    @property
+    def robust(self) -> bool:
+        """Whether no prior that was tried, short of conflict, lets a rival win."""
+        return self.complete and not any(overturns(point, self.best) for point in self._counted)
+
+    @property
+    def category_stable(self) -> bool:
+        """Whether the label of strength never changes either."""
+        return self.robust and len({category(b, self.scale) for b in self.log_range}) == 1
+
+    @cached_property
+    def log_range(self) -> tuple[float, float]:
+        """The least and greatest ln B."""
+        leads = [point.lead(self.best).value for point in self._counted]
+        return min(leads), max(leads)
+
+    @cached_property
+    def influence(self) -> dict[str, float]:
+        """The span of ln B over each parameter's own sweeps, largest first."""
+        leads: dict[str, list[float]] = {}
+        for curve in self.curves:
+            if len(curve.parameters) == 1:
+                found = leads.setdefault(curve.parameter, [self.declared.lead(self.best).value])
+                found += [point.lead(self.best).value for point in curve.counted]
+        spans = {n: max(v) - min(v) if max(v) > min(v) else 0.0 for n, v in leads.items()}
+        return dict(sorted(spans.items(), key=lambda item: -item[1]))
+
+    @cached_property
+    def tipping_points(self) -> tuple[TippingPoint, ...]:
+        """Every place where the winner changes, the smallest changes of width first."""
+        found = [_tipping_point(c, arm, self.best) for c in self.curves for arm in _arms(c)]
+
+        def distance(tip: TippingPoint) -> tuple[int, float]:
+            if tip.kind in ("location", "family"):
+                return (2, abs(tip.factor)) if tip.kind == "location" else (3, 0.0)
+            return int(tip.kind in ("lower", "upper")), abs(math.log(tip.factor))
+
+        return tuple(sorted(filter(None, found), key=distance))
+
+    def table(self) -> "pd.DataFrame":
+        """Return one row for each point and hypothesis."""
+        import pandas as pd
+
+        def row(curve: Curve, point: SweepPoint, name: str, estimate: Estimate) -> tuple:
+            where = (curve.kind, curve.parameter, point.factor, point.prior, name)
+            flags = (point.conflict, ", ".join(curve.hypotheses), point.reliable)
+            return (*where, estimate.value, estimate.error, *flags)
+
+        rows = [
+            row(curve, point, *item)
+            for curve in self.curves
+            for point in curve.points
+            for item in point.log_evidences.items()
+        ]
+        return pd.DataFrame(rows, columns=_COLUMNS).astype({"conflict": bool, "reliable": bool})

@@ -1,0 +1,229 @@
+"""Which sweeps a comparison gets unasked."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bayescomp.declare.blocks import Block
+from bayescomp.declare.prior import JointPrior
+from bayescomp.distributions import Distribution
+from bayescomp.sensitivity import variations as v
+
+Change = Callable[[Distribution], Distribution]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change to some parameters' distributions, and the factor that it really reaches."""
+
+    changes: Mapping[str, Change]
+    factor: float
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Steps that lead away from the declared prior, which lies at position 0."""
+
+    step: Callable[[float], Step]
+    positions: tuple[float, ...]
+    may_conflict: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    """A parameter, and the hypotheses in which it has one and the same prior."""
+
+    block: Block
+    hypotheses: tuple[str, ...]
+
+    @property
+    def is_range(self) -> bool:
+        # The ends of a range that depends on other parameters are part of the model.
+        return isinstance(self.block.example, v.Range) and not self.block.parents
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One curve, before it is computed."""
+
+    kind: str
+    groups: tuple[Group, ...]
+    arms: tuple[Arm, ...]
+    origin: float = 1.0
+    held_back: str | None = None
+
+    @property
+    def hypotheses(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for group in self.groups for name in group.hypotheses))
+
+    def prior(self, step: Step, name: str, declared: JointPrior) -> JointPrior:
+        """Return a hypothesis's prior at a step."""
+        moved = [group.block.name for group in self.groups if name in group.hypotheses]
+        return declared.changed({p: declared.blocks[p].varied(step.changes[p]) for p in moved})
+
+
+def _fingerprint(block: Block) -> np.ndarray:
+    """Return quantiles at probe points, with a vector of like components reduced to one."""
+    examples = [block.example]
+    if block.build is not None:
+        try:
+            probes = ({p: np.full(s, x)[()] for p, s in block.parents.items()} for x in (0.37, 1.9))
+            examples = [block.build(probe) for probe in probes]
+        except Exception:  # the probes may lie outside the parents' support
+            pass
+    slope = np.arange(block.size).reshape(block.normal_shape) / 50 * block.example.event_dims
+    table = np.array(
+        [e.from_normal(z + slope).ravel() for e in examples for z in (-2, -0.6, 0.3, 1.5)]
+    )
+    return table[:, :1] if np.allclose(table, table[:, :1], 1e-9, 0, equal_nan=True) else table
+
+
+def same_prior(a: Block, b: Block) -> bool:
+    if set(a.parents) != set(b.parents):
+        return False
+    first, second = _fingerprint(a), _fingerprint(b)
+    if first.shape != second.shape:
+        return False
+    spread = np.nan_to_num(np.abs(first[-1] - first[-4]))
+    return bool(np.isclose(first, second, 1e-13, 1e-7 * spread, equal_nan=True).all())
+
+
+def shared_groups(priors: Mapping[str, JointPrior]) -> list[Group]:
+    """Group each free parameter with its twins in other hypotheses."""
+    groups: list[Group] = []
+    for name, prior in priors.items():
+        for block in prior.blocks.values():
+            for i, group in enumerate(groups):
+                if group.block.name == block.name and same_prior(group.block, block):
+                    groups[i] = Group(group.block, (*group.hypotheses, name))
+                    break
+            else:
+                groups.append(Group(block, (name,)))
+    return groups
+
+
+def _positions(count: int, sign: int) -> tuple[float, ...]:
+    return tuple(sign * k / count for k in range(1, count + 1))
+
+
+def _range_step(group: Group, change: Callable[..., v.Range], position: float) -> Step:
+    move, declared = partial(change, factor=v.WIDEST**position), group.block.example
+    assert isinstance(declared, v.Range)
+    return Step({group.block.name: move}, v.width_ratio(move(declared), declared))
+
+
+def width_step(group: Group, position: float) -> Step:
+    if group.is_range:
+        return _range_step(group, v.widened_range, position)
+    factor = min(v.WIDEST**position, 1 if group.block.example.periodic else math.inf)
+    return Step({group.block.name: partial(v.widened, factor=factor)}, factor)
+
+
+def _joint_step(groups: Sequence[Group], position: float) -> Step:
+    steps = [width_step(group, position) for group in groups]
+    factor = math.exp(sum(math.log(step.factor) for step in steps) / len(steps))
+    return Step({name: c for step in steps for name, c in step.changes.items()}, factor)
+
+
+def _location_step(group: Group, position: float) -> Step:
+    name, declared = group.block.name, group.block.example
+    if not group.is_range:
+        return Step({name: partial(v.shifted, scales=2 * position)}, 2 * position)
+    assert isinstance(declared, v.Range)
+    reached = v.shifted_range(declared, position)[1]
+    return Step({name: lambda prior: v.shifted_range(prior, position)[0]}, reached)  # type: ignore[arg-type]
+
+
+def _arm(
+    step: Callable[[float], Step], positions: Sequence[float], may_conflict: bool, origin: float = 1
+) -> Arm:
+    """Return an arm without the steps that a limit has made repeats."""
+    kept, last = [], origin
+    for position in positions:
+        factor = step(position).factor
+        if not math.isclose(factor, last, rel_tol=1e-9, abs_tol=1e-12):
+            kept.append(position)
+        last = factor
+    return Arm(step, tuple(kept), may_conflict)
+
+
+def _width_arms(step: Callable[[float], Step], count: int) -> tuple[Arm, Arm]:
+    return _arm(step, _positions(count, -1), True), _arm(step, _positions(count, 1), False)
+
+
+def _held_back(group: Group) -> str | None:
+    declared, reached = group.block.example, width_step(group, 1.0).factor
+    if isinstance(declared, v.Range) and group.is_range and not declared.periodic:
+        free = type(declared)(declared.low, declared.high, limits=(-math.inf, math.inf))
+        if math.isclose(reached, v.width_ratio(v.widened_range(free, v.WIDEST), declared)):
+            return None
+    elif not declared.periodic:
+        return None
+    reach = (
+        "was not widened" if math.isclose(reached, 1) else f"was widened only {reached:.3g}-fold"
+    )
+    return f"{group.block.name} {reach}: {v.restraint(declared)}"
+
+
+def _family_step(group: Group, family: str, outer: Distribution | None, _: float) -> Step:
+    def change(prior: Distribution) -> Distribution:
+        return v.in_family(prior, family, outer or v.widened(prior, v.WIDEST))
+
+    return Step({group.block.name: change}, math.nan)
+
+
+def parameter_plans(group: Group) -> list[Plan]:
+    """Return every default sweep of one parameter."""
+    declared, groups = group.block.example, (group,)
+    width = _width_arms(partial(width_step, group), 6)
+    plans, outer = [Plan("width", groups, width, held_back=_held_back(group))], None
+    if declared.periodic:
+        return plans
+    if group.is_range:
+        assert isinstance(declared, v.Range)
+        for end in ("lower", "upper"):
+            step = partial(_range_step, group, partial(v.bound_moved, end=end))
+            plans.append(Plan(end, groups, _width_arms(step, 4)))
+        outer = v.spanning(
+            declared, [v.bound_moved(declared, v.WIDEST, e) for e in ("lower", "upper")]
+        )
+    if v.can_shift(declared):
+        step = partial(_location_step, group)
+        arms = tuple(_arm(step, (sign / 4, sign / 2, sign), True, 0) for sign in (-1, 1))
+        plans.append(Plan("location", groups, arms, origin=0.0))
+    others = v.families(declared, conditional=bool(group.block.parents))
+    arms = tuple(Arm(partial(_family_step, group, f, outer), (1.0,), False) for f in others)
+    plans.append(Plan("family", groups, arms, origin=math.nan))
+    return [plan for plan in plans if plan.kind == "width" or any(a.positions for a in plan.arms)]
+
+
+def extra_groups(groups: Sequence[Group], name: str, rival: JointPrior) -> tuple[Group, ...]:
+    """Return the parameters of a hypothesis that are not free in its rival."""
+    return tuple(g for g in groups if name in g.hypotheses and g.block.name not in rival.blocks)
+
+
+def default_plans(
+    priors: Mapping[str, JointPrior], ranking: Sequence[str]
+) -> tuple[list[Plan], dict[str, str]]:
+    """Return the default sweeps, and why any parameter has none. `ranking` has the best first."""
+    groups = shared_groups(priors)
+    not_swept = {p: "fixed" for prior in priors.values() for p in prior.fixed}
+    swept = []
+    for group in groups:
+        example = group.block.example
+        slab = any(part.continuous for part in getattr(example, "parts", ()))
+        if example.continuous or slab:
+            swept.append(group)
+        else:
+            not_swept[group.block.name] = "discrete"
+    plans = [plan for group in swept for plan in parameter_plans(group)]
+    pairs = [(ranking[0], ranking[1]), *((rival, ranking[0]) for rival in ranking[1:])]
+    extras = [extra_groups(swept, a, priors[b]) for a, b in pairs]
+    for extra in dict.fromkeys(extras):
+        if len(extra) > 1:
+            plans.append(Plan("joint", extra, _width_arms(partial(_joint_step, extra), 6)))
+    names = {group.block.name for group in swept}
+    return plans, {name: why for name, why in not_swept.items() if name not in names}
