@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bayescomp.analysis.odds import category
 from bayescomp.numerics import Estimate
-from bayescomp.sensitivity.records import Curve, SweepPoint
+from bayescomp.sensitivity.records import Caution, Ceiling, Curve, SweepPoint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,6 +83,8 @@ class Findings:
     curves: tuple[Curve, ...]
     not_swept: Mapping[str, str]
     skipped: str | None = None
+    ceilings: tuple[Ceiling, ...] = ()
+    cautions: tuple[Caution, ...] = ()
 
     @property
     def _counted(self) -> list[SweepPoint]:

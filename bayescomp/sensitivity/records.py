@@ -12,7 +12,8 @@ class SweepPoint:
 
     Attributes:
         factor: The width really reached, over the declared one. For a location sweep it is the
-            shift in widths or scales; for a change of family it is NaN.
+            shift in widths or scales; for a change of family it is NaN. In a user's sweep it is
+            the swept number, or NaN for a list of priors.
         prior: The changed priors, in words.
         conflict: Whether the priors shut out what the data favour.
         reliable: Whether every run behind the point passed its checks.
@@ -39,13 +40,15 @@ class Curve:
     """One sweep, with its points in order of factor.
 
     Attributes:
-        kind: "width", "lower", "upper", "joint", "location" or "family".
+        kind: "width", "lower", "upper", "joint", "location", "family" or "user".
         parameters: What was changed.
         hypotheses: Where it was changed.
-        origin: The factor of the declared prior.
+        origin: The factor of the declared prior; NaN if that is not on the curve.
         held_back: Why the sweep stopped short of its usual reach, with the remedy.
         ended: Why it could not go on, if a function failed or the budget ran out.
         finished: False if the budget ran out.
+        slope: d ln B / d ln width at the declared prior, for a width or a joint sweep.
+        label: The name of the swept number, in a user's sweep.
     """
 
     kind: str
@@ -56,6 +59,8 @@ class Curve:
     held_back: str | None = None
     ended: tuple[str, ...] = ()
     finished: bool = True
+    slope: Estimate | None = None
+    label: str = ""
 
     @property
     def parameter(self) -> str:
@@ -65,3 +70,35 @@ class Curve:
     def counted(self) -> list[SweepPoint]:
         """The points that count towards the verdict."""
         return [point for point in self.points if not point.conflict]
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """The largest ln B of a hypothesis over a simpler rival that any prior on its extras can give.
+
+    Attributes:
+        parameters: The extra parameters. The others are integrated over their declared priors.
+        at: The values of the extras on which that prior puts all its mass.
+    """
+
+    hypothesis: str
+    rival: str
+    parameters: tuple[str, ...]
+    log_bayes_factor: Estimate
+    at: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something about a declared prior that a referee would ask about.
+
+    Attributes:
+        kind: "pressed" if the posterior lies against a bound, "hugging" if the range is hardly
+            wider than the posterior, "different" if the hypotheses disagree on the prior.
+        detail: The bound, the range, or the priors, in words.
+    """
+
+    kind: str
+    parameter: str
+    hypotheses: tuple[str, ...]
+    detail: str
