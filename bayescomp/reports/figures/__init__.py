@@ -1,0 +1,1 @@
+"""Figures from plain records. Each function draws on the axes that it is given."""

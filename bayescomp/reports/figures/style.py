@@ -1,0 +1,56 @@
+"""What all figures share. Importing this does not load matplotlib."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from bayescomp.errors import DeclarationError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+BLUE, RED, GREY = COLOURS[0], COLOURS[5], "#777777"
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def literal(text: str, width: int = 48, lines: int = 2) -> str:
+    """Return a user's text wrapped to fit, in a form that matplotlib does not read as markup."""
+    wrapped = textwrap.fill(text, width, max_lines=lines, placeholder="…").replace("$", r"\$")
+    return f" {wrapped}" if wrapped.startswith("_") else wrapped  # legends hide such labels
+
+
+def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 3.8)) -> "Axes":
+    """Return the user's axes, or those of a new pyplot figure."""
+    from matplotlib.axes import Axes
+
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=size, layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise DeclarationError(f"ax must be one matplotlib Axes, not {ax!r:.60}.")
+    return ax
+
+
+def finish(ax: "Axes", x: str, y: str = "", legend: bool = False) -> "Axes":
+    """Label the axes with text that is already literal, and drop the frame."""
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+    if legend:
+        labels = ax.get_legend_handles_labels()[1]
+        columns = 3 if max(map(len, labels), default=0) < 15 else 2
+        ax.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=columns,
+            frameon=False,
+            fontsize="small",
+            borderaxespad=0,
+            columnspacing=1.2,
+            handlelength=1.6,
+        )
+    return ax
