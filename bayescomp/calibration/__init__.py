@@ -1,0 +1,1 @@
+"""Questions about other data: simulated, partial, or still to come."""
