@@ -46,6 +46,16 @@ class Section:
     blocks: Sequence[Block]
 
 
+@dataclass(frozen=True)
+class Document:
+    """`status` is one word, such as "fragile"; `status_text` says the same to a reader."""
+
+    title: str
+    status: str
+    status_text: str
+    sections: Sequence[Section]
+
+
 @singledispatch
 def analysis_section(record: Any, standing: Standing) -> Section:
     """Return the section for one of `result.analyses`; each kind of record registers its own."""

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 WIDTH = 100
+POWER = r" × 10\^(-?\d+)"  # finds the exponents that `factor_text` writes
 
 
 def factor_text(log_value: float) -> str:

@@ -1,9 +1,13 @@
 """What all figures share. Importing this does not load matplotlib."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +23,10 @@ def colour(index: int) -> str:
 
 def literal(text: str, width: int = 48, lines: int = 2) -> str:
     """Return a user's text wrapped to fit, in a form that matplotlib does not read as markup."""
-    wrapped = textwrap.fill(text, width, max_lines=lines, placeholder="…").replace("$", r"\$")
+    parts = textwrap.wrap("".join(c if c.isprintable() else " " for c in text), width)
+    if len(parts) > lines:
+        parts[lines - 1 :] = [" ".join(parts[lines - 1 :])[: width - 1] + "…"]
+    wrapped = "\n".join(parts).replace("$", r"\$")
     return f" {wrapped}" if wrapped.startswith("_") else wrapped  # legends hide such labels
 
 
@@ -36,13 +43,26 @@ def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 3.8)) -> "Axes":
     return ax
 
 
+def rows_size(count: int, each: float = 0.4) -> tuple[float, float]:
+    """Return the size of a chart with a row for each of some things."""
+    return 4.6, max(1.1 + each * count, 2.0)
+
+
+def rows_axis(ax: "Axes", labels: Sequence[str]) -> Array:
+    """Give each label a row, from the top down, and return the rows' positions."""
+    rows = np.arange(len(labels))
+    ax.set_yticks(rows, labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    return rows
+
+
 def finish(ax: "Axes", x: str, y: str = "", legend: bool = False) -> "Axes":
     """Label the axes with text that is already literal, and drop the frame."""
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
-    if legend:
-        labels = ax.get_legend_handles_labels()[1]
-        columns = 3 if max(map(len, labels), default=0) < 15 else 2
+    if legend and (labels := ax.get_legend_handles_labels()[1]):
+        columns = 3 if max(map(len, labels)) < 15 else 2
         ax.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),
