@@ -16,8 +16,8 @@ _HOMES = {
         "StudentT", "Truncated", "Uniform",
     ],
     "errors": [
-        "BayescompError", "DeclarationError", "LikelihoodError", "NoSupportError",
-        "UnknownNameError",
+        "BayescompError", "DeclarationError", "LikelihoodError", "NeedsLikelihoodError",
+        "NoSupportError", "StorageError", "UnknownNameError",
     ],
     "front.evidence": ["Evidence", "evidence"],
     "numerics": ["Estimate"],

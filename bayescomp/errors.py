@@ -27,6 +27,14 @@ class NoSupportError(BayescompError):
     """No point with a likelihood above zero, or allowed by the constraint, was found."""
 
 
+class StorageError(BayescompError):
+    """A saved result, a checkpoint or a report cannot be read or written."""
+
+
+class NeedsLikelihoodError(BayescompError):
+    """A loaded result was asked for something that takes its likelihood."""
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """Return a sentence that offers the nearest known name, or else lists them all."""
     names = list(known)

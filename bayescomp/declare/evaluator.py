@@ -46,6 +46,7 @@ class Evaluator:
         self.on_calls: Callable[[int], None] | None = None
         self.data_model: DataModel | None = None
         self.constraint: Batched | None = None
+        self.weight: Batched | None = None
         names = hypothesis.likelihood_parameters
         if hypothesis.model is not None:
             self.data_model = DataModel(self._bind(hypothesis.model, names), hypothesis.observed)
@@ -58,6 +59,9 @@ class Evaluator:
             names = hypothesis.constraint_parameters
             test = partial(_truth, self._bind(hypothesis.constraint, names))
             self.constraint = Batched(self._caller(test, "the constraint", names), row_bytes=256)
+            if hypothesis.log_prior_weight and self.constraint.caller.shapes:
+                weight = self._bind(hypothesis.log_prior_weight, names)
+                self.weight = Batched(self._caller(weight, "the prior's weight", names))
 
     def _bind(self, function: Callable[..., Any], names: list[str]) -> Any:
         fixed = {
@@ -147,6 +151,8 @@ class Evaluator:
         count = int(rows.sum())
         out = np.full(len(z), -np.inf)
         out[rows] = self.likelihood(values if count == len(z) else rows_of(values, rows), count)
+        if self.weight is not None:
+            out[rows] += self.weight(rows_of(values, rows), count)
         bad = ~(out < np.inf)
         explain = partial(self.likelihood.failure, remedy=_LIKELIHOOD_REMEDY)
         self._handle(bad, z, values, explain, failures)
@@ -163,8 +169,16 @@ class Evaluator:
 
     def constraint_target(self, prior: JointPrior, failures: Failures | None = None) -> Target:
         """Return the target whose integral is the constraint's mass under a prior."""
-        allowed = partial(self._allowed, prior, failures)
-        return Target(prior.dims, lambda z: np.where(allowed(z), 0.0, -np.inf), allowed)
+
+        def log_weight(z: Array) -> Array:
+            values = prior.values(z)
+            rows = self._meets(prior, failures, z, values)
+            out = np.where(rows, 0.0, -np.inf)
+            if self.weight is not None:
+                out[rows] = self.weight(rows_of(values, rows), int(rows.sum()))
+            return out
+
+        return Target(prior.dims, log_weight, partial(self._allowed, prior, failures))
 
     def require_defined(self, prior: JointPrior, z: Array) -> None:
         """Raise if anything fails at these points, however remote they are."""

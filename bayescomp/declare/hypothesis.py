@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,9 @@ class Hypothesis:
             function of other parameters that returns one. An empty dict is a point hypothesis.
         log_likelihood: Returns ln L, with all its constants.
         model: Returns the distribution of the data.
-        observed: The data, for `model`.
+        observed: The data, for `model` or `simulator`.
+        simulator: Takes `rng` and parameters, and returns one data set, for calibration. With it,
+            `log_likelihood` takes the data as its argument `observed`.
         constraint: Returns whether parameters are allowed. The prior is renormalised over them.
         vectorized: None tries batches and falls back to single points; True makes a failed
             batch an error; False never tries one.
@@ -58,9 +61,12 @@ class Hypothesis:
     log_likelihood: Callable[..., Any] | None = None
     model: Callable[..., Any] | None = None
     observed: Any = None
+    simulator: Callable[..., Any] | None = None
     constraint: Callable[..., Any] | None = None
     vectorized: bool | None = None
     prior: JointPrior = field(init=False)
+    # Multiplies the prior, which is then renormalised. It takes the constraint's parameters.
+    log_prior_weight: Callable[..., Any] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
@@ -68,8 +74,10 @@ class Hypothesis:
         try:
             self._check_form()
             object.__setattr__(self, "priors", clean_priors(self.priors))
-            if self.model is not None:
+            if self.observed is not None:
                 object.__setattr__(self, "observed", clean_observed(self.observed))
+            if self.simulator is not None:
+                self._bind_observed()
             self._check_use()
             self._set_prior(joint_prior(self.priors))
         except DeclarationError as error:
@@ -86,14 +94,28 @@ class Hypothesis:
     def _check_form(self) -> None:
         if (self.log_likelihood is None) == (self.model is None):
             raise DeclarationError("give exactly one of log_likelihood= and model=.")
-        if (self.model is None) != (self.observed is None):
+        if self.model is not None and self.simulator is not None:
+            raise DeclarationError("a model= simulates its own data. Remove simulator=.")
+        if (self.model is None and self.simulator is None) != (self.observed is None):
             raise DeclarationError(
-                "model= and observed= go together; log_likelihood= takes neither."
+                "model= and observed= go together; log_likelihood= takes observed= only with "
+                "simulator=."
             )
         if self.vectorized not in (None, True, False):
             raise DeclarationError(
                 f"vectorized must be True, False or None, not {self.vectorized!r}."
             )
+
+    def _bind_observed(self) -> None:
+        assert self.log_likelihood is not None and self.simulator is not None
+        for function, argument, what in (
+            (self.log_likelihood, "observed", "the likelihood"),
+            (self.simulator, "rng", "the simulator"),
+        ):
+            if argument not in parameters_taken(function, [*self.priors, argument], what):
+                raise DeclarationError(f"with simulator=, {what} must take `{argument}`.")
+        bound = partial(self.log_likelihood, observed=self.observed)
+        object.__setattr__(self, "log_likelihood", bound)
 
     def _check_use(self) -> None:
         used = {*self.likelihood_parameters, *self.constraint_parameters}
