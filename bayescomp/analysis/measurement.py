@@ -9,6 +9,7 @@ from bayescomp.analysis.integral import Effort, Integral
 from bayescomp.analysis.pool import Pool, Reading, poolable
 from bayescomp.analysis.posterior import Posterior
 from bayescomp.analysis.settings import Settings
+from bayescomp.declare.batching import CHECK_SHARE, TRIAL_CALLS
 from bayescomp.declare.evaluator import REMOTE, Evaluator
 from bayescomp.declare.prior import JointPrior
 from bayescomp.engine.run import Diagnostics
@@ -17,6 +18,7 @@ from bayescomp.numerics import Estimate, normalised, weighted_mean
 
 _MASS_SHARE = 0.5  # of the tolerance; the constraint is cheap, so it gets the smaller part
 _RECHECKED = 5
+_LAST_CALLS = 150  # the least with which a run can report anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +107,9 @@ def _for_mass(effort: Effort) -> Effort:
 
 def effort_for(evaluator: Evaluator, settings: Settings, *purpose: object) -> Effort:
     """Return the effort of a full run; a margin of the budget is left for spot checks."""
-    rows = evaluator.likelihood.caller.rows
-    budget = int((settings.max_calls - 40) * (1 - 1 / min(rows, 25) if rows else 1))
+    likelihood = evaluator.likelihood
+    checks = CHECK_SHARE if likelihood.caller.rows or not likelihood.decided else 0
+    budget = int((settings.max_calls - TRIAL_CALLS) * (1 - checks))
     rng = settings.stream(evaluator.hypothesis.name, *purpose)
     return Effort(rng, settings.tolerance, budget, settings.search, settings.explorer)
 
@@ -202,6 +205,8 @@ def measure(
         if not prior.dims:
             return measurement, _point_outcome(evaluator)
         effort, mass = effort_for(evaluator, settings, *purpose), None
+        if evaluator.calls > TRIAL_CALLS:  # an attempt was given up because batches mixed rows
+            effort = replace(effort, max_calls=max(effort.max_calls - evaluator.calls, _LAST_CALLS))
         constrained = measurement._constrained(prior)
         if constrained.dims:
             mass = Integral.start(evaluator.constraint_target, constrained, _for_mass(effort))

@@ -1,27 +1,39 @@
-"""Calls a user's function on whole batches when that provably gives the same numbers.
-
-On one point a scalar parameter is a number and a vector has shape (k,). On a batch they have
-shapes (n, 1) and (n, k).
-"""
+"""Calls a user's function on whole batches for as long as that gives the same numbers."""
 
 import math
 import tracemalloc
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from bayescomp.declare.calling import (
+    DIFFERENT,
+    Caller,
+    Job,
+    Point,
+    Runner,
+    Values,
+    describe_point,
+    rows_of,
+    same_values,
+)
 from bayescomp.errors import BayescompError, LikelihoodError
 from bayescomp.numerics import Array
 
-Values = dict[str, Array]
-Point = dict[str, Any]
+__all__ = ["Batched", "Caller", "Point", "Values", "describe_point", "rows_of", "until_consistent"]
+
 T = TypeVar("T")
 
+TRIAL_CALLS = 40  # at most, for the trial and the first checks
+CHECK_SHARE = 0.045  # at most, of all calls, for the checks that follow
 _TRIAL_ROWS = 7
+_MOST_FLAT_ROWS = 12_000
 _MOST_ROWS = 4096
 _CACHE_BYTES = 1 << 20
+_ROWS_BY_BYTES = ((7_000, 1024), (28_000, 128), (110_000, 16), (440_000, 4))
 
 
 class RowsMixedError(Exception):
@@ -37,128 +49,50 @@ def until_consistent(work: Callable[[], T]) -> T:
             continue  # that function now goes point by point, so this cannot recur for ever
 
 
-def rows_of(values: Mapping[str, Array], rows: Any) -> Values:
-    return {name: array[rows] for name, array in values.items()}
-
-
-def describe_point(point: Point) -> str:
-    def text(value: Any) -> str:
-        if np.ndim(value) == 0:
-            return f"{value:.9g}"
-        return np.array2string(value, precision=9, threshold=20, separator=", ")
-
-    return ", ".join(f"{name}={text(value)}" for name, value in point.items()) or "its only point"
-
-
-@dataclass(frozen=True)
-class Caller:
-    """A function of named values, and the way to call it. Its results do not depend on history.
-
-    Attributes:
-        shapes: Shape of each input on one point.
-        shape: Shape of the output on one point.
-        rows: Rows in a batch, or 0 to go point by point.
-    """
-
-    function: Callable[[Point], Any]
-    what: str
-    shapes: Mapping[str, tuple[int, ...]]
-    shape: tuple[int, ...] = ()
-    rows: int = 0
-
-    def point(self, values: Values, row: int) -> Point:
-        return {
-            name: values[name][row].copy() if shape else values[name][row, 0]
-            for name, shape in self.shapes.items()
-        }
-
-    def one(self, point: Point) -> Any:
-        """Return the value at one point; NaN if the function raises."""
-        try:
-            result = self.function(point)
-        except Exception:
-            return math.nan
-        if isinstance(result, float) and not self.shape:
-            return result
-        array = np.asarray(result)
-        if array.size != math.prod(self.shape) or array.dtype.kind not in "fiub":
-            found = f"shape {array.shape}" if array.dtype.kind in "fiub" else f"{result!r:.60}"
-            raise LikelihoodError(
-                f"{self.what} returned {found} at {describe_point(point)}, where one value is "
-                "needed. Reduce over the data with .sum(axis=-1), or .all(axis=-1) for a condition."
-            )
-        return array.reshape(self.shape)
-
-    def singly(self, values: Values, count: int) -> Array:
-        out = np.empty((count, *self.shape))
-        columns = [
-            values[n].copy() if shape else values[n][:, 0] for n, shape in self.shapes.items()
-        ]
-        for row, *point in zip(range(count), *columns, strict=True):
-            out[row] = self.one(dict(zip(self.shapes, point, strict=True)))
-        return out
-
-    def together(self, values: Values, count: int) -> Array | str:
-        """Return the values for a batch, or else what went wrong."""
-        try:
-            # Copies, since the function may write to its arguments.
-            array = np.asarray(self.function({name: values[name].copy() for name in self.shapes}))
-        except Exception as error:
-            return f"a batch raised {type(error).__name__}: {str(error):.100}"
-        fits = array.shape[:1] == (count,) and array.size == count * math.prod(self.shape)
-        if not fits or array.dtype.kind not in "fiub":
-            return f"a batch of {count} returned shape {array.shape}"
-        return array.reshape(count, *self.shape)
-
-    def chunk(self, values: Values, count: int) -> tuple[Array, int, str | None]:
-        """Return the values, the calls made, and the sign of row mixing if there was one."""
-        with np.errstate(all="ignore"):
-            if not self.rows or count == 1:
-                return self.singly(values, count), count, None
-            batch = self.together(values, count)
-            if isinstance(batch, str):
-                singles = self.singly(values, count)  # one bad point rightly sinks its batch
-                return singles, count, None if np.isnan(singles).any() else batch
-            # Check a row that varies with the content, and a failure, which mixing may have caused.
-            checked = {hash(float(np.nansum(next(iter(values.values()))[0]))) % count}
-            if np.isnan(batch).any():
-                checked.add(int(np.isnan(batch).reshape(count, -1).any(axis=1).argmax()))
-            for row in checked:
-                if not _same(batch[row], self.one(self.point(values, row)), batch):
-                    return batch, count, "a batch gave different values from single points"
-            return batch, count + len(checked), None
-
-
-def _same(batched: Array, single: Any, batch: Array) -> bool:
-    """Compare to within rounding: relative to the value, and to its distance from the largest."""
-    if (batched == single).all():
-        return True
-    found, top = batched.astype(np.float64), np.nanmax(batch.astype(np.float64), initial=-np.inf)
-    rounding = 1e-5 if batch.dtype == np.float32 else 1e-12
-    allowed = rounding * np.abs(found) + 1e-7 * np.minimum(np.abs(found), 1 + np.abs(found - top))
-    close = np.isfinite(found) & (np.abs(found - single) <= allowed + 1e-7 * min(abs(top), 1))
-    return bool((close | (found == single) | (np.isnan(found) & np.isnan(single))).all())
-
-
-def _rows_in_cache(caller: Caller, point: Point) -> int:
-    """Size batches from the memory that one point takes, since the data are hidden from us."""
+def _bytes_used(work: Callable[[], object]) -> int:
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
-    before = tracemalloc.get_traced_memory()[0]
-    tracemalloc.reset_peak()
-    caller.one(point)
-    used = tracemalloc.get_traced_memory()[1] - before
-    if not was_tracing:
-        tracemalloc.stop()
-    return 1 << int(math.log2(max(_CACHE_BYTES / max(used, 1), 1)))
+    try:
+        before = tracemalloc.get_traced_memory()[0]
+        tracemalloc.reset_peak()
+        work()
+        return tracemalloc.get_traced_memory()[1] - before
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()
+
+
+def _rows_in_cache(caller: Caller, values: Values) -> int:
+    """Size batches from the memory that one point takes, since the data are hidden from us.
+
+    Other threads and the interpreter's free lists can only add to a reading, and by little beside
+    these coarse steps, so the least of three is the same in every run.
+    """
+    used = min(_bytes_used(partial(caller.singly, values, np.arange(1))) for _ in range(3))
+    return next((rows for most, rows in _ROWS_BY_BYTES if used <= most), 1)
+
+
+def _grain(rows: int, count: int) -> int:
+    """Return the size of equal batches that stay in cache, and that workers can share evenly."""
+    shares = 8 if count >= 1024 else 4 if count >= 128 else 2 if count >= 16 else 1
+    return math.ceil(count / (shares * math.ceil(count / rows / shares))) if rows else 1
+
+
+def _as_batch_of_one(caller: Caller, point: Point) -> Any:
+    name, shape = next(iter(caller.shapes.items()))
+    if np.ndim(point[name]) == len(shape):
+        point = {n: np.reshape(point[n], (1, *(s or (1,)))) for n, s in caller.shapes.items()}
+    return caller.function(point)
 
 
 class Batched:
-    """Decides on first use how to call a function, and never stops checking that decision.
+    """Decides how to call a function, and never stops checking that decision.
 
     Attributes:
+        row_bytes: The memory that one row takes, where it is known.
         slow_reason: Why it goes point by point, if a batch failed.
-        run_chunks: Maps `Caller.chunk` over a list of (values, count).
+        runner: Evaluates jobs in place of this process; it cannot change a result.
+        best: The one row with the highest value so far, and that value.
     """
 
     def __init__(
@@ -167,7 +101,11 @@ class Batched:
         self.caller, self.vectorized, self.row_bytes = caller, vectorized, row_bytes
         self.decided = vectorized is False or not caller.shapes
         self.slow_reason: str | None = None
+        self.runner: Runner | None = None
+        self.best: tuple[Values, float] | None = None
         self.calls = 0
+        self._rechecks = 0
+        self._rounding: Any = np.float64
 
     def _give_up(self, reason: str) -> None:
         if self.vectorized:
@@ -177,48 +115,88 @@ class Batched:
             )
         self.caller, self.slow_reason = replace(self.caller, rows=0), reason
 
-    def _decide(self, values: Values, count: int) -> None:
-        self.decided = True
-        trial, caller = rows_of(values, np.arange(_TRIAL_ROWS) % count), self.caller
-        with np.errstate(all="ignore"):
-            caller.one(caller.point(trial, 0))  # so that the next call shows no warming up
-            if self.row_bytes is None:
-                rows = _rows_in_cache(caller, caller.point(trial, 0))
-            else:
-                rows = _CACHE_BYTES // self.row_bytes
-            self.calls += 2
-            if rows < 4 and not self.vectorized:
-                return  # one point already fills the cache
-            singles, batch = caller.singly(trial, _TRIAL_ROWS), caller.together(trial, _TRIAL_ROWS)
-            self.calls += 2 * _TRIAL_ROWS
-            self.caller = replace(caller, rows=min(max(rows, 2), _MOST_ROWS))
-            if isinstance(batch, str):
-                if not np.isnan(singles).any():
-                    self._give_up(batch)
-            elif not all(_same(b, s, batch) for b, s in zip(batch, singles, strict=True)):
-                self._give_up("a batch gave different values from single points")
+    def _mixed(self, reason: str) -> RowsMixedError:
+        self._give_up(reason)
+        self.best = None
+        return RowsMixedError()
 
-    def run_chunks(self, chunks: list[tuple[Values, int]]) -> Any:
-        return (self.caller.chunk(*chunk) for chunk in chunks)
+    def _trial(self, values: Values, singles: Array) -> None:
+        """Try a batch on rows whose single values are known, from the lowest to the highest."""
+        self.decided, caller = True, self.caller
+        order = np.argsort(singles.reshape(len(singles), -1)[:, 0], kind="stable")
+        rows = order[np.linspace(0, len(order) - 1, _TRIAL_ROWS).round().astype(int)]
+        rows = rows[3 * np.arange(1, _TRIAL_ROWS + 1) % _TRIAL_ROWS]  # out of order, to show a sort
+        values, singles = rows_of(values, rows), singles[rows]
+        if self.row_bytes is None:
+            most, self.calls = _rows_in_cache(caller, values), self.calls + 3
+        else:
+            most = _CACHE_BYTES // self.row_bytes
+        if most < 4 and not self.vectorized:
+            return  # one point already fills the cache
+        batch, self.calls = caller.together(values, _TRIAL_ROWS), self.calls + _TRIAL_ROWS
+        if self.vectorized and np.isnan(singles).all():  # it may take nothing but batches
+            caller = replace(caller, function=partial(_as_batch_of_one, caller))
+            singles = caller.singly(values, np.arange(_TRIAL_ROWS))
+            self.calls += _TRIAL_ROWS
+        self.caller = replace(caller, rows=min(max(most, 2), _MOST_ROWS))
+        if isinstance(batch, str):
+            if not np.isnan(singles).any():
+                self._give_up(batch)
+        elif not same_values(batch, singles, batch):
+            self._give_up(DIFFERENT)
+        elif batch.dtype == np.float32:
+            self._rounding = np.float32
+
+    def same(self, first: Array, second: Array, batch: Array) -> bool:
+        """Say whether values from a batch equal others, to within this function's rounding."""
+        with np.errstate(all="ignore"):
+            return same_values(first, second, batch.astype(self._rounding))
+
+    def _can_judge(self, singles: Array) -> bool:
+        """Say whether a trial could tell anything: on a plateau, mixing rows changes nothing."""
+        trusted = self.vectorized or self.row_bytes is not None
+        return bool(trusted or self.calls >= _MOST_FLAT_ROWS or (singles != singles[0]).any())
+
+    def _run(self, values: Values, out: Array) -> None:
+        job, start = Job(self.caller, values, len(out), _grain(self.caller.rows, len(out))), 0
+        # The first rows stay here, to give a value by which a worker can be checked.
+        for part in self.runner(job) if self.runner and self.calls else [job.run()]:
+            self.calls += part.calls
+            if part.mixing:
+                raise self._mixed(part.mixing)
+            out[start : start + len(part.found)] = part.found
+            start += len(part.found)
+        if not self.caller.shape:
+            self._recheck(job, out)
+
+    def _recheck(self, job: Job, out: Array) -> None:
+        """Check the rows that could decide a run alone: a failure, and a new highest value."""
+        top = int(out.argmax())  # the first NaN, if there is one
+        rows = [] if out[top] < np.inf else [top]
+        if rows:
+            top = int(np.where(out < np.inf, out, -np.inf).argmax())
+        if (self.best[1] if self.best else -np.inf) < out[top] < np.inf:
+            self.best = rows_of(job.values, [top]), float(out[top])
+            rows.append(top)
+        if rows and job.grain > 1 and self._rechecks < 8 + self.calls // 100:
+            self._rechecks, self.calls = self._rechecks + len(rows), self.calls + len(rows)
+            if not self.same(out[rows], self.caller.singly(job.values, rows), out):
+                raise self._mixed(DIFFERENT)
 
     def __call__(self, values: Values, count: int) -> Array:
         """Return the function at every row; NaN where it fails."""
-        out = np.empty((count, *self.caller.shape))
-        if not count:
-            return out
+        out, done = np.empty((count, *self.caller.shape)), 0
         values = {name: values[name] for name in self.caller.shapes}
-        if not self.decided:
-            self._decide(values, count)
-        size = self.caller.rows or 64
-        size = math.ceil(count / math.ceil(count / size))
-        starts = range(0, count, size)
-        chunks = [(rows_of(values, slice(i, i + size)), min(size, count - i)) for i in starts]
-        for start, (found, calls, mixing) in zip(starts, self.run_chunks(chunks), strict=True):
-            self.calls += calls
-            if mixing:
-                self._give_up(mixing)
-                raise RowsMixedError
-            out[start : start + size] = found
+        while not self.decided and done < count:
+            rows = slice(done, done + max(_TRIAL_ROWS, done))
+            self._run(rows_of(values, rows), out[rows])
+            done = min(rows.stop, count)
+            if self._can_judge(out[:done]):
+                self._trial(values, out[:done])
+        if self.caller.rows and done <= _TRIAL_ROWS:
+            done = 0  # so that a first call gives the same bits as a later one
+        if done < count:
+            self._run(rows_of(values, slice(done, None)) if done else values, out[done:])
         return out
 
     def failure(self, values: Values, row: int, remedy: str) -> BayescompError:

@@ -8,7 +8,7 @@ from typing import Any
 from bayescomp.analysis import odds
 from bayescomp.analysis.agreement import check_comparable, fit_p_value, unchecked_constants
 from bayescomp.analysis.measurement import remeasure, require_unchanged
-from bayescomp.analysis.settings import Settings, refuse_unknown
+from bayescomp.analysis.settings import refuse_unknown
 from bayescomp.analysis.standing import Standing
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
@@ -20,6 +20,7 @@ from bayescomp.front.reporting import Reporting
 from bayescomp.front.session import Session
 from bayescomp.front.sweeping import Sweeping
 from bayescomp.reports.text import comparison_text
+from bayescomp.storage.files import PathLike
 
 
 class Comparison(Sweeping, Calibrating, Reporting):
@@ -54,8 +55,12 @@ class Comparison(Sweeping, Calibrating, Reporting):
                 own := {name: prior for name, prior in changes.items() if name in hypothesis.priors}
             )
         ]
-        evidences = dict(self.evidences) | {h.name: self._again(h) for h in changed}
-        return _assembled(evidences, self.standing, self.session, sensitivity)
+
+        def work() -> Comparison:
+            evidences = dict(self.evidences) | {h.name: self._again(h) for h in changed}
+            return _assembled(evidences, self.standing, self.session, sensitivity)
+
+        return self.session.whole(work)
 
     def _again(self, hypothesis: Hypothesis) -> Evidence:
         old, evaluator = self[hypothesis.name], Evaluator(hypothesis)
@@ -94,8 +99,10 @@ def compare(
     tolerance: float = 0.01,
     search: float = 1,
     engine: str = "batch",
+    workers: Any = 1,
     progress: bool | None = None,
     max_calls: int | None = None,
+    checkpoint: PathLike | None = None,
     **unknown: Any,
 ) -> Comparison:
     """Compare two or more hypotheses, and see how far their priors can move the verdict.
@@ -109,10 +116,8 @@ def compare(
     The other options are those of `evidence`, and apply to each hypothesis.
     """
     refuse_unknown(unknown, ["prior_probabilities", "sensitivity", "scale", *RUN_OPTIONS])
-    settings, session = (
-        Settings.checked(seed, tolerance, search, engine, max_calls),
-        Session(progress),
-    )
+    session = Session(progress, workers, checkpoint)
+    settings = session.settings(seed, tolerance, search, engine, max_calls)
     if isinstance(hypotheses, Mapping):
         hypotheses = [Hypothesis.from_pymc(name, model) for name, model in hypotheses.items()]
     if not isinstance(hypotheses, Iterable) or isinstance(hypotheses, str):
@@ -122,5 +127,9 @@ def compare(
     shares = odds.prior_shares(prior_probabilities, [hypothesis.name for hypothesis in listed])
     assumed, unchecked = prior_probabilities is None, unchecked_constants(listed)
     standing = Standing({}, shares, assumed, settings, odds.check_scale(scale), unchecked)
-    evidences = {evidence.name: evidence for evidence in evidences_of(listed, settings, session)}
-    return _assembled(evidences, standing, session, sensitivity)
+
+    def work() -> Comparison:
+        evidences = {e.name: e for e in evidences_of(listed, settings, session)}
+        return _assembled(evidences, standing, session, sensitivity)
+
+    return session.whole(work)

@@ -1,11 +1,12 @@
 """`evidence`, and the result that it returns."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from bayescomp.analysis.measurement import Measurement, Outcome, measure
 from bayescomp.analysis.settings import Settings, refuse_unknown
+from bayescomp.analysis.sketch import Sketch, sketch
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.engine.run import Diagnostics
@@ -13,11 +14,21 @@ from bayescomp.errors import DeclarationError
 from bayescomp.front.session import Session
 from bayescomp.numerics import Array, Estimate
 from bayescomp.reports.text import evidence_text
+from bayescomp.storage.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RUN_OPTIONS = ["seed", "tolerance", "search", "engine", "progress", "max_calls"]
+RUN_OPTIONS = [
+    "seed",
+    "tolerance",
+    "search",
+    "engine",
+    "workers",
+    "progress",
+    "max_calls",
+    "checkpoint",
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +48,18 @@ class Evidence:
     def name(self) -> str:
         return self.outcome.name
 
+    def live(self) -> Measurement:
+        """Return the draws and functions with which other priors and other data are tried."""
+        return self.measurement
+
     @property
     def hypothesis(self) -> Hypothesis:
-        return self.measurement.evaluator.hypothesis
+        return self.live().evaluator.hypothesis
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """What figures show of the hypothesis: its priors, and its fit to the data."""
+        return sketch(self.live(), self.outcome, self.settings)
 
     @property
     def seed(self) -> int:
@@ -130,8 +150,10 @@ def evidence(
     tolerance: float = 0.01,
     search: float = 1,
     engine: str = "batch",
+    workers: Any = 1,
     progress: bool | None = None,
     max_calls: int | None = None,
+    checkpoint: PathLike | None = None,
     **unknown: Any,
 ) -> Evidence:
     """Compute the evidence of one hypothesis.
@@ -142,9 +164,13 @@ def evidence(
         tolerance: The largest acceptable error in ln Z.
         search: Scales the effort spent looking for modes.
         engine: "batch" or "dynesty", for the exploring step.
+        workers: A number of processes, a `concurrent.futures.Executor` or a Dask client.
+            The result is the same for any of them.
         progress: Whether to show a bar; by default, on long runs in a terminal or notebook.
         max_calls: The budget of likelihood evaluations; by default 30 million times `search`.
+        checkpoint: A file that lets the same call resume after an interruption.
     """
     refuse_unknown(unknown, RUN_OPTIONS)
-    settings = Settings.checked(seed, tolerance, search, engine, max_calls)
-    return evidences_of([require_hypothesis(hypothesis)], settings, Session(progress))[0]
+    listed, session = [require_hypothesis(hypothesis)], Session(progress, workers, checkpoint)
+    settings = session.settings(seed, tolerance, search, engine, max_calls)
+    return session.whole(partial(evidences_of, listed, settings, session))[0]

@@ -1,62 +1,125 @@
-"""The surroundings of a computation: one BLAS thread, a progress bar, and restarts."""
+"""The surroundings of a computation: workers, a checkpoint, one BLAS thread and a progress bar."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from bayescomp.analysis.settings import Settings
 from bayescomp.declare.batching import until_consistent
+from bayescomp.declare.calling import Job, Part, Runner
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.errors import DeclarationError
+from bayescomp.storage.checkpoint import Checkpoint, StaleCheckpointError, declaration_digest
+from bayescomp.storage.files import PathLike
+from bayescomp.workers.crew import crew_for
+from bayescomp.workers.parcel import Parcel
+from bayescomp.workers.runners import Away, Here
 
 T = TypeVar("T")
 _QUIET_SECONDS = 1.5
 
 
-@cache
-def _threads() -> ThreadpoolController:
+@lru_cache(maxsize=1)
+def _threads(modules_loaded: int) -> ThreadpoolController:
+    """Look for BLAS libraries again only after an import, which may have brought another."""
     return ThreadpoolController()
 
 
-@dataclass(frozen=True)
+def _shown(bar: tqdm, label: str, runner: Runner, job: Job) -> Iterator[Part]:
+    bar.set_description_str(label, refresh=False)
+    for part in runner(job):
+        bar.update(part.calls)
+        yield part
+
+
 class Session:
     """Options that change how work is done, but never its result."""
 
-    progress: bool | None = None
+    def __init__(
+        self, progress: bool | None = None, workers: Any = 1, checkpoint: PathLike | None = None
+    ) -> None:
+        if progress not in (None, True, False):
+            raise DeclarationError(f"progress must be True, False or None, not {progress!r}.")
+        self.progress = progress
+        self._crew = crew_for(workers)
+        self._checkpoint = None if checkpoint is None else Checkpoint(checkpoint)
+        self._busy = False
 
-    def __post_init__(self) -> None:
-        if self.progress not in (None, True, False):
-            raise DeclarationError(f"progress must be True, False or None, not {self.progress!r}.")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Session, (self.progress,)  # a copied result owns no processes or files
 
-    def _shows_progress(self) -> bool:
-        if self.progress is not None:
-            return self.progress
-        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    def settings(self, seed: Any, *options: Any) -> Settings:
+        """Check a run's settings. With no seed, a resumed run takes the one that it drew before."""
+        if self._checkpoint is None:
+            return Settings.checked(seed, *options)
+        settings = Settings.checked(self._checkpoint.seed if seed is None else seed, *options)
+        self._checkpoint.note_seed(settings.seed)
+        return settings
 
-    def run(self, stage: str, evaluators: Sequence[Evaluator], work: Callable[[], T]) -> T:
-        """Do work that calls the evaluators."""
-        bar = tqdm(
+    def _bar(self) -> tqdm:
+        notebook, shown = "ipykernel" in sys.modules, self.progress
+        if shown is None:
+            shown = notebook or (sys.stderr is not None and sys.stderr.isatty())
+        return tqdm(
+            file=sys.stdout if notebook else None,  # notebooks paint stderr red
             unit=" calls",
             unit_scale=True,
             delay=0 if self.progress else _QUIET_SECONDS,
             leave=False,
-            disable=not self._shows_progress(),
+            disable=not shown,
         )
 
-        def advance(name: str, calls: int) -> None:
-            bar.set_description_str(f"{stage}: {name}", refresh=False)
-            bar.update(calls)
+    def _runner(self, evaluator: Evaluator) -> Runner:
+        hypothesis, likelihood = evaluator.hypothesis, evaluator.likelihood
+        runner: Runner = Here()
+        if self._crew is not None:
+            runner = Away(self._crew, likelihood, [hypothesis.log_likelihood, hypothesis.model])
+        if self._checkpoint is not None:
+            return partial(self._checkpoint.run, declaration_digest(hypothesis), likelihood, runner)
+        return runner
 
-        for evaluator in evaluators:
-            evaluator.on_calls = partial(advance, evaluator.hypothesis.name)
+    def whole(self, work: Callable[[], T]) -> T:
+        """Do several runs as one: they share workers, and all restart if a checkpoint is stale."""
+        if self._busy:
+            return work()
+        self._busy = True
         try:
-            # Threads only slow matrices this small, and would change the last bits.
-            with bar, _threads().limit(limits=1, user_api="blas"):
-                return until_consistent(work)
+            while True:
+                try:
+                    return work()
+                except StaleCheckpointError:
+                    continue
         finally:
+            self._busy = False
+            if self._crew is not None:
+                self._crew.rest()
+
+    def run(self, stage: str, evaluators: Sequence[Evaluator], work: Callable[[], T]) -> T:
+        """Do work that calls the evaluators. It may be started again, so it must change nothing."""
+        bar, before = self._bar(), [evaluator.likelihood.runner for evaluator in evaluators]
+        try:
             for evaluator in evaluators:
-                evaluator.on_calls = None
+                label = f"{stage}: {evaluator.hypothesis.name}"
+                evaluator.likelihood.runner = partial(_shown, bar, label, self._runner(evaluator))
+            # Threads only slow matrices this small, and would change the last bits.
+            with bar, _threads(len(sys.modules)).limit(limits=1, user_api="blas"):
+                return self.whole(partial(until_consistent, work))
+        finally:
+            for evaluator, runner in zip(evaluators, before, strict=True):
+                evaluator.likelihood.runner = runner
+
+    def map(
+        self, function: Callable[[Any], T], items: Iterable[Any], sources: Iterable[Any] = ()
+    ) -> Iterator[T]:
+        """Inside `run`, yield a function's results in order. Workers are sent the function once.
+
+        `sources` are the user's functions that it calls.
+        """
+        if self._crew is None:
+            return map(function, items)
+        parcel = Parcel.of(function, "the hypothesis", sources)
+        return self._crew.map(parcel, items, self._crew.size())

@@ -1,0 +1,136 @@
+"""The processes, executor or Dask client behind `workers=`, with one way to give them tasks."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from numbers import Integral
+from typing import Any
+
+from bayescomp.errors import DeclarationError, LikelihoodError
+from bayescomp.workers.parcel import NotHere, Parcel, apply
+
+_IDLE_SECONDS = 20
+_MOST_DEATHS = 3  # in a row, with no task finished between them
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+def _is_dask(workers: Any) -> bool:
+    return hasattr(workers, "get_executor") and hasattr(workers, "nthreads")
+
+
+def crew_for(workers: Any) -> "Crew | None":
+    """Check the `workers=` option. One worker means this process, and no crew."""
+    if isinstance(workers, Executor) or _is_dask(workers):
+        return Crew(workers)
+    if isinstance(workers, Integral) and not isinstance(workers, bool) and int(workers) >= 1:
+        return Crew(int(workers)) if workers != 1 else None
+    raise DeclarationError(
+        "workers must be a number of processes (1 or more), a concurrent.futures.Executor or a "
+        f"Dask Client, not {workers!r:.60}. This machine has {os.cpu_count()} cores."
+    )
+
+
+class Crew:
+    """Workers that are sent each function once. Processes of our own start on first use."""
+
+    def __init__(self, workers: Any) -> None:
+        self._workers = workers
+        self._own: Any = None
+
+    def size(self) -> int:
+        """Return how many tasks can run at once."""
+        workers = self._workers
+        if isinstance(workers, int):
+            return workers
+        if _is_dask(workers):
+            return max(sum(workers.nthreads().values()), 1)
+        # Executors have no public size. The second name is that of mpi4py's.
+        return getattr(workers, "_max_workers", None) or getattr(workers, "num_workers", 32)
+
+    def _executor(self) -> Executor:
+        if _is_dask(self._workers):
+            return self._workers.get_executor(pure=False)
+        if not isinstance(self._workers, int):
+            return self._workers
+        if self._own is None:
+            from loky import ProcessPoolExecutor
+
+            self._own = ProcessPoolExecutor(self._workers, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+        return self._own
+
+    def rest(self) -> None:
+        """End our own processes, even in mid-task; the user's are left alone."""
+        if self._own is not None:
+            self._own.shutdown(kill_workers=True)
+            self._own = None
+
+    def _replace(self, cause: Exception) -> None:
+        """Carry on in fresh processes of our own."""
+        self.rest()
+        if not isinstance(self._workers, int):
+            self._workers = min(
+                self.size() if not _is_dask(self._workers) else 1, os.cpu_count() or 1
+            )
+            warnings.warn(
+                f"the workers given can take no more work ({cause}), so the run goes on in "
+                f"{self._workers} local processes.",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+
+    def _submit(self, parcel: Parcel, item: Any) -> Future:
+        executor = self._executor()
+        try:
+            return executor.submit(apply, parcel, item)
+        except Exception as error:  # broken, or shut down since the run that it was given to
+            raise BrokenExecutor(str(error)) from error
+
+    def map(self, parcel: Parcel, items: Iterable[Any], size: int) -> Iterator[Any]:
+        """Yield the function's results in order, taking up to `size` items at a time.
+
+        No task ever queues, so one that is sent again with the function finds the idle worker
+        that asked for it.
+        """
+        upcoming, turn, deaths = enumerate(items), 0, 0
+        unfinished: dict[int, Any] = {}
+        running: dict[Future, int] = {}
+        results: dict[int, Any] = {}
+        asked: set[int] = set()
+        try:
+            while True:
+                try:
+                    while len(unfinished) < size and (entry := next(upcoming, None)):
+                        unfinished[entry[0]] = entry[1]
+                    for i in sorted(unfinished.keys() - running.values()):
+                        sent = parcel if i in asked else parcel.label
+                        running[self._submit(sent, unfinished[i])] = i
+                    while turn in results:
+                        yield results.pop(turn)
+                        turn += 1
+                    if not running:
+                        return
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        result, i = future.result(), running.pop(future)
+                        if isinstance(result, NotHere):
+                            asked.add(i)
+                        else:
+                            results[i], deaths = result, 0
+                            del unfinished[i]
+                except Exception as error:
+                    gave_up = type(error).__name__ == "KilledWorker"  # Dask has tried again itself
+                    if not gave_up and not isinstance(error, BrokenExecutor):
+                        raise
+                    deaths += 1
+                    if gave_up or deaths == _MOST_DEATHS:
+                        raise LikelihoodError(
+                            f"{parcel.what} ended its worker's process again and again. It may "
+                            "crash in compiled code or run out of memory: try it with workers=1."
+                        ) from error
+                    running.clear()
+                    self._replace(error)
+        finally:
+            for future in running:
+                future.cancel()

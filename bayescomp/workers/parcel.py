@@ -1,0 +1,97 @@
+"""A function packed for workers, and what a worker does with it."""
+
+import hashlib
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from bayescomp.errors import DeclarationError
+
+_KEPT = 32  # functions in each worker; sweeps move between all the hypotheses
+_KEPT_BYTES = 1 << 28
+_INSTALLED = tuple(sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib"))
+# Each thread unpacks its own copy, since compiled graphs and scratch arrays cannot be shared.
+_unpacked = threading.local()
+
+
+class NotHere:
+    """A worker's answer when it has not yet been sent the function."""
+
+
+def _own_modules(functions: Iterable[Any]) -> set[ModuleType]:
+    """Return the user's own files behind some functions, which a worker may be unable to import."""
+    names = (getattr(getattr(f, "func", f), "__module__", None) or "" for f in functions)
+    modules = (sys.modules.get(name) for name in names if name.split(".")[0] != "bayescomp")
+    return {
+        module
+        for module in modules
+        if module is not None
+        and (file := getattr(module, "__file__", None))
+        and not file.startswith(_INSTALLED)
+        and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    }
+
+
+def _pickled(value: Any, by_value: Iterable[ModuleType]) -> bytes:
+    with ExitStack() as stack:
+        for module in by_value:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return cloudpickle.dumps(value)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled function with its data, and the key by which workers remember it."""
+
+    what: str
+    key: bytes
+    content: bytes | None
+
+    @classmethod
+    def of(cls, function: Callable[[Any], Any], what: str, sources: Iterable[Any] = ()) -> "Parcel":
+        """Pack a function. Whatever it uses from the files of `sources` travels with it."""
+        for modules in (_own_modules(sources), ()):  # an import can rebuild what cannot be sent
+            try:
+                content = _pickled(function, modules)
+            except Exception as error:
+                failure = error
+            else:
+                return cls(what, hashlib.sha256(content).digest(), content)
+        raise DeclarationError(
+            f"{what} cannot be sent to workers ({failure}). Open files, locks and connections "
+            "inside the function, or move it to a module that workers can import; or use workers=1."
+        ) from failure
+
+    @property
+    def label(self) -> "Parcel":
+        """The parcel without its content, for a worker that may have it already."""
+        return Parcel(self.what, self.key, None)
+
+
+def apply(parcel: Parcel, item: Any) -> Any:
+    """In a worker, call a parcel's function."""
+    kept = vars(_unpacked)
+    if parcel.key.hex() not in kept:
+        if parcel.content is None:
+            return NotHere()
+        try:
+            function = cloudpickle.loads(parcel.content)
+        except Exception as error:
+            raise DeclarationError(
+                f"{parcel.what} cannot be rebuilt in a worker ({error!r}). Install the same "
+                "Python and packages there, or use workers=1."
+            ) from None
+        while len(kept) >= _KEPT or sum(size for _, size in kept.values()) > _KEPT_BYTES:
+            del kept[next(iter(kept))]
+        kept[parcel.key.hex()] = function, len(parcel.content)
+        threadpool_limits(1, user_api="blas")
+    return kept[parcel.key.hex()][0](item)

@@ -1,0 +1,100 @@
+"""Cuts jobs into spans by the clock. A job gives the same bits however it is cut."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayescomp.declare.batching import Batched
+from bayescomp.declare.calling import Caller, Job, Part, Values
+from bayescomp.errors import LikelihoodError
+from bayescomp.workers.crew import Crew
+from bayescomp.workers.parcel import Parcel
+
+_SPAN_SECONDS = 0.5  # the most work that an interruption loses, and the pause in a progress bar
+
+
+class Pace:
+    """How many rows make a span. It starts at one batch, and grows by steps."""
+
+    def __init__(self) -> None:
+        self.rows = 1.0
+
+    def note(self, rows: int, seconds: float) -> None:
+        self.rows = min(_SPAN_SECONDS * rows / max(seconds, 1e-6), 16 * max(rows, self.rows))
+
+    def spans(self, job: Job, workers: int = 1) -> Iterator[Job]:
+        """Yield rounds of equal spans, one for each worker."""
+        start = 0
+        while start < job.count:
+            left = math.ceil((job.count - start) / job.grain)
+            rounds = math.ceil(left * job.grain / max(self.rows, job.grain) / workers)
+            grains, longer = divmod(
+                min(math.ceil(left / rounds / workers) * workers, left), workers
+            )
+            for worker in range(workers if grains else longer):
+                size = (grains + (worker < longer)) * job.grain
+                yield job if size >= job.count else job.span(start, start + size)
+                start += size
+
+
+def _timed(job: Job) -> tuple[Part, float]:
+    start = time.perf_counter()
+    return job.run(), time.perf_counter() - start
+
+
+class Here:
+    """Evaluates jobs in this process."""
+
+    def __init__(self) -> None:
+        self._pace = Pace()
+
+    def __call__(self, job: Job) -> Iterator[Part]:
+        for span in self._pace.spans(job):
+            part, seconds = _timed(span)
+            self._pace.note(span.count, seconds)
+            yield part
+
+
+@dataclass
+class _Remote:
+    """A function in a worker, which first shows that it is the same function there."""
+
+    caller: Caller
+    witness: tuple[Values, float] | None
+
+    def __call__(self, task: tuple[Values, int, int, int]) -> tuple[Part, float]:
+        if self.witness is not None:
+            values, expected = self.witness
+            found = self.caller.singly(values, np.arange(1))[0]
+            if not math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-4):
+                raise LikelihoodError(
+                    f"{self.caller.what} gives {found:.9g} in a worker, and {expected:.9g} here. "
+                    "It may be random, or read a file or another module's variable that differs "
+                    "there. Hold its data in the function's own module, or use workers=1."
+                )
+            self.witness = None
+        values, count, grain, rows = task
+        return _timed(Job(replace(self.caller, rows=rows), values, count, grain))
+
+
+class Away:
+    """Evaluates one function's jobs in a crew. `sources` are the user's functions behind it."""
+
+    def __init__(self, crew: Crew, function: Batched, sources: Sequence[Any]) -> None:
+        self._crew, self._function, self._sources = crew, function, sources
+        self._pace = Pace()
+        self._parcel: Parcel | None = None
+
+    def __call__(self, job: Job) -> Iterator[Part]:
+        if self._parcel is None:
+            remote = _Remote(job.caller, self._function.best)
+            self._parcel = Parcel.of(remote, job.caller.what, self._sources)
+        size = self._crew.size()
+        tasks = ((s.values, s.count, s.grain, s.caller.rows) for s in self._pace.spans(job, size))
+        for part, seconds in self._crew.map(self._parcel, tasks, size):
+            self._pace.note(len(part.found), seconds)
+            yield part
