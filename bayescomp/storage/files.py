@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bayescomp.storage.errors import StorageError
+from bayescomp.errors import StorageError
 
 PathLike = str | os.PathLike[str]
 

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from bayescomp.storage.errors import StorageError
+from bayescomp.errors import StorageError
 
 _KIND = b"bayescomp checkpoint "
 _HEADING = _KIND + b"1\n"
