@@ -38,6 +38,23 @@ def probability_text(log_probability: float) -> str:
     return "1" if log_probability == 0 else factor_text(log_probability)
 
 
+def prior_text(probability: float) -> str:
+    """Write a declared probability, keeping three digits of its distance from 1."""
+    nines = -math.floor(math.log10(1 - probability)) - 1 if 0.9 < probability < 1 else 0
+    return f"{probability:.{min(3 + nines, 16)}g}"
+
+
+def measured_text(value: float, spread: float) -> str:
+    """Write a value down to the second or third digit of its spread."""
+    if not 0 < spread < math.inf or not math.isfinite(value):
+        return f"{value:.6g}"
+    last = math.floor(math.log10(spread / 3)) - 1
+    if -7 <= last <= 4:
+        return f"{round(value, -last) + 0.0:.{max(-last, 0)}f}"
+    first = math.floor(math.log10(abs(value))) if value else last
+    return f"{value:.{min(max(first - last, 0), 15)}e}"
+
+
 def table_text(rows: Sequence[Sequence[str]]) -> str:
     """Align columns: the first to the left, the rest to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

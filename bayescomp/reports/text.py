@@ -12,8 +12,10 @@ from bayescomp.numerics import log_sum
 from bayescomp.reports.numbers import (
     factor_text,
     listed,
+    measured_text,
     odds_text,
     paragraph,
+    prior_text,
     probability_text,
     table_text,
 )
@@ -21,6 +23,8 @@ from bayescomp.reports.sensitivity_text import finding_texts, verdict_text
 from bayescomp.sensitivity.findings import Findings
 
 POOR_FIT = 0.005
+MOST_MARGINALS = 20
+UNASKED = "Not examined; read result.sensitivity to run the sweeps."
 SCALE_NAMES = {"jeffreys": "Jeffreys", "kass-raftery": "Kass-Raftery"}
 
 
@@ -64,27 +68,50 @@ def headline_texts(standing: Standing) -> list[str]:
     return [first, second.strip()]
 
 
-def evidence_rows(standing: Standing) -> list[list[str]]:
-    """Return the table of evidences, header first. An unreliable one has no probabilities."""
+def log_probabilities(standing: Standing) -> dict[str, float]:
+    """Return ln of each posterior probability, which is 0 only for a certainty."""
     logs = {
         name: outcome.log_evidence.value + log_of(standing.prior_probabilities[name])
         for name, outcome in standing.outcomes.items()
     }
-    rows = [["hypothesis", "ln Z", "fit", "Occam penalty", "prior", "posterior"]]
-    for name in standing.ranking:
-        outcome = standing.outcomes[name]
+    found = {}
+    for name, own in logs.items():
         others = log_sum(np.array([value for other, value in logs.items() if other != name]))
-        # Kept below zero however small the rest is, so that it never prints as a certainty.
-        share = min(-np.logaddexp(0, others - logs[name]), -1e-300) if others > -math.inf else 0.0
-        rows.append([
-            name,
-            str(outcome.log_evidence),
-            f"{outcome.fit:.2f}",
-            f"{round(outcome.occam_penalty, 2) + 0.0:.2f}",
-            f"{standing.prior_probabilities[name]:.3g}",
-            probability_text(share) if standing.reliable else "-",
-        ])  # fmt: skip
+        found[name] = min(-np.logaddexp(0, others - own), -1e-300) if others > -math.inf else 0.0
+    return found
+
+
+def shown_order(standing: Standing) -> list[str]:
+    """Return the names, best first; an unreliable run is not ranked."""
+    return standing.ranking if standing.reliable else list(standing.outcomes)
+
+
+def evidence_rows(standing: Standing, split: bool = False) -> list[list[str]]:
+    """Return the table of evidences, header first. `split` adds the two parts of ln Z."""
+    last = ["prior", "posterior"] if standing.reliable else ["checks"]
+    rows = [["hypothesis", "ln Z", *["fit", "Occam penalty"] * split, *last]]
+    for name in shown_order(standing):
+        outcome = standing.outcomes[name]
+        if standing.reliable:
+            posterior = probability_text(log_probabilities(standing)[name])
+            last = [prior_text(standing.prior_probabilities[name]), posterior]
+        else:
+            last = ["failed" if outcome.diagnostics.problems else "passed"]
+        rows.append([name, str(outcome.log_evidence), *split_cells(outcome) * split, *last])
     return rows
+
+
+def split_cells(outcome: Outcome) -> list[str]:
+    return [f"{outcome.fit:.2f}", f"{round(outcome.occam_penalty, 2) + 0.0:.2f}"]
+
+
+def marginal_rows(outcome: Outcome) -> list[list[str]]:
+    """Return the table of a posterior, header first, to the digits that its width supports."""
+    rows = [
+        [name, *(measured_text(x, m.sd) for x in (m.mean, m.sd, m.low, m.high))]
+        for name, m in outcome.posterior.marginals().items()
+    ]
+    return [["parameter", "mean", "sd", "2.5%", "97.5%"], *rows]
 
 
 def outcome_notes(outcome: Outcome) -> list[str]:
@@ -104,10 +131,15 @@ def outcome_notes(outcome: Outcome) -> list[str]:
     return notes
 
 
+def fits_poorly(standing: Standing) -> bool:
+    p_value = standing.fit_p_value
+    return standing.reliable and p_value is not None and p_value < POOR_FIT
+
+
 def caveat_texts(standing: Standing) -> list[str]:
     """Return what the numbers cannot vouch for."""
     notes = []
-    if standing.fit_p_value is not None and standing.fit_p_value < POOR_FIT:
+    if fits_poorly(standing):
         notes.append(
             f"Even {standing.ranking[0]} fits poorly: data simulated from its posterior are almost "
             f"never as improbable as the real data (p < {POOR_FIT}). Consider other hypotheses."
@@ -118,7 +150,7 @@ def caveat_texts(standing: Standing) -> list[str]:
             "every normalising constant, and use the same data as its rivals."
         )
     notes += [note for outcome in standing.outcomes.values() for note in outcome_notes(outcome)]
-    return [*notes, "Probabilities hold only among the hypotheses listed."]
+    return notes + ["Probabilities hold only among the hypotheses listed."] * standing.reliable
 
 
 def run_text(outcomes: list[Outcome], settings: Settings) -> str:
@@ -143,27 +175,26 @@ def sensitivity_text(findings: Findings, most: int | None = None) -> str:
 def comparison_text(standing: Standing, findings: Findings | None) -> str:
     sections = [
         "\n".join(map(paragraph, headline_texts(standing))),
-        table_text(evidence_rows(standing)),
+        table_text(evidence_rows(standing, split=True)),
     ]
     if standing.reliable:
-        unasked = "Priors. Not examined; read result.sensitivity to run the sweeps."
-        sections.append(sensitivity_text(findings, most=3) if findings else unasked)
+        sections.append(sensitivity_text(findings, most=3) if findings else f"Priors. {UNASKED}")
     notes = [*caveat_texts(standing), run_text(list(standing.outcomes.values()), standing.settings)]
     return "\n\n".join([*sections, "\n".join(["Notes.", *_bullets(notes)])])
 
 
+def evidence_line(outcome: Outcome) -> str:
+    fit, penalty = split_cells(outcome)
+    return f"{outcome.name}: ln Z = {outcome.log_evidence} (fit {fit}, Occam penalty {penalty})"
+
+
 def evidence_text(outcome: Outcome, settings: Settings) -> str:
-    lines = [
-        f"{outcome.name}: ln Z = {outcome.log_evidence} "
-        f"(fit {outcome.fit:.2f}, Occam penalty {outcome.occam_penalty:.2f})"
-    ]
+    lines = [evidence_line(outcome)]
     if outcome.diagnostics.problems:
         lines.append(paragraph(trouble_text(outcome, settings)))
-    marginals = list(outcome.posterior.marginals().items())
-    if marginals:
-        rows = [
-            [name, *(f"{x:.5g}" for x in (m.mean, m.sd, m.low, m.high))] for name, m in marginals
-        ]
-        lines.append(table_text([["parameter", "mean", "sd", "2.5%", "97.5%"], *rows[:20]]))
-        lines += [f"  and {len(rows) - 20} more, in .summary()"] * (len(rows) > 20)
+    header, *rows = marginal_rows(outcome)
+    if rows:
+        lines.append(table_text([header, *rows[:MOST_MARGINALS]]))
+    if len(rows) > MOST_MARGINALS:
+        lines.append(f"  and {len(rows) - MOST_MARGINALS} more, in .summary()")
     return "\n".join(lines + _bullets([*outcome_notes(outcome), run_text([outcome], settings)]))

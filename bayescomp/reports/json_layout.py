@@ -1,0 +1,106 @@
+"""The numbers of a comparison as strict JSON. docs/reports.md describes the layout."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from bayescomp.analysis.odds import label
+from bayescomp.reports.methods import methods
+from bayescomp.reports.sections import prior_verdict
+from bayescomp.reports.subject import Subject
+from bayescomp.reports.tables import pairs
+from bayescomp.reports.text import caveat_texts, headline_texts, log_probabilities
+from bayescomp.sensitivity.findings import Findings
+
+LAYOUT = 1
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {f.name: getattr(record, f.name) for f in fields(record) if f.name[0] != "_"}
+
+
+def _plain(value: Any) -> Any:
+    """Return what JSON can hold: NaN becomes null, and an infinity becomes a string."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if is_dataclass(value):
+        return _plain(_fields(value))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _hypothesis(subject: Subject, name: str) -> dict[str, Any]:
+    standing, outcome = subject.standing, subject.standing.outcomes[name]
+    return {
+        "name": name,
+        "log_evidence": outcome.log_evidence,
+        "reliable": not outcome.diagnostics.problems,
+        "prior_probability": standing.prior_probabilities[name],
+        "probability": standing.probabilities[name] if standing.reliable else None,
+        "log_probability": log_probabilities(standing)[name] if standing.reliable else None,
+        "fit": outcome.fit,
+        "occam_penalty": outcome.occam_penalty,
+        "priors": outcome.priors,
+        "constraint_log_mass": outcome.constraint_log_mass,
+        "posterior": outcome.posterior.marginals(),
+        "nested_log_evidence": outcome.nested_log_evidence,
+        "calls": outcome.calls,
+        "diagnostics": outcome.diagnostics,
+        "settings": subject.settings[name],
+        "versions": subject.versions[name],
+    }
+
+
+def _factor(subject: Subject, a: str, b: str) -> dict[str, Any]:
+    standing, factor = subject.standing, subject.standing.log_bayes_factor(a, b)
+    return {
+        "for": a,
+        "over": b,
+        "log_bayes_factor": factor,
+        "log_posterior_odds": standing.log_posterior_odds(a, b),
+        "strength": label(factor.value, standing.scale),
+    }
+
+
+def _findings(findings: Findings) -> dict[str, Any]:
+    derived = ("robust", "category_stable", "complete", "log_range", "influence", "tipping_points")
+    return {name: getattr(findings, name) for name in derived} | _fields(findings)
+
+
+def _analysis(record: Any) -> dict[str, Any]:
+    if isinstance(record, Findings):
+        return {"analysis": "sweep"} | _findings(record)
+    # Users hold subclasses that add only methods; the name is that of the record itself.
+    base = next(c for c in type(record).__mro__ if "__dataclass_fields__" in vars(c))
+    return {"analysis": re.sub(r"\B(?=[A-Z])", "_", base.__name__).lower()} | _fields(record)
+
+
+def json_text(subject: Subject) -> str:
+    standing, (paragraph, references) = subject.standing, methods(subject)
+    layout = {
+        "layout": LAYOUT,
+        "status": subject.status,
+        "reliable": standing.reliable,
+        "best": standing.ranking[0] if standing.reliable else None,
+        "verdict": " ".join(filter(None, [*headline_texts(standing), prior_verdict(subject)])),
+        "notes": caveat_texts(standing),
+        "seed": standing.settings.seed,
+        "scale": standing.scale,
+        "assumed_equal_priors": standing.assumed_equal,
+        "fit_p_value": standing.fit_p_value,
+        "hypotheses": [_hypothesis(subject, name) for name in standing.outcomes],
+        "bayes_factors": [_factor(subject, *pair) for pair in pairs(standing) if standing.reliable],
+        "sensitivity": _findings(subject.findings) if subject.findings else None,
+        "analyses": [_analysis(record) for record in subject.analyses],
+        "methods": paragraph,
+        "references": references,
+    }
+    return json.dumps(_plain(layout), indent=1, allow_nan=False) + "\n"

@@ -1,0 +1,45 @@
+"""What Jupyter shows: the printed summaries, as compact tables."""
+
+
+from bayescomp.analysis.measurement import Outcome
+from bayescomp.analysis.settings import Settings
+from bayescomp.reports.document import Block, Bullets, Table
+from bayescomp.reports.html import fragment
+from bayescomp.reports.sections import prior_verdict
+from bayescomp.reports.sensitivity_text import finding_texts, verdict_text
+from bayescomp.reports.subject import Subject
+from bayescomp.reports.sweep_tables import points_table, spans_table
+from bayescomp.reports import text
+from bayescomp.sensitivity.findings import Findings
+
+
+def evidence_html(outcome: Outcome, settings: Settings) -> str:
+    blocks: list[Block] = [text.evidence_line(outcome)]
+    if outcome.diagnostics.problems:
+        blocks.append(text.trouble_text(outcome, settings))
+    if outcome.posterior.shapes:
+        blocks.append(Table(text.marginal_rows(outcome), "Posterior"))
+    notes = [*text.outcome_notes(outcome), text.run_text([outcome], settings)]
+    return fragment([*blocks, Bullets(notes)])
+
+
+def comparison_html(subject: Subject) -> str:
+    standing, findings = subject.standing, subject.findings
+    run = text.run_text(list(standing.outcomes.values()), standing.settings)
+    return fragment([
+        " ".join(text.headline_texts(standing)),
+        Table(text.evidence_rows(standing, split=True)),
+        prior_verdict(subject),
+        Bullets(finding_texts(findings, most=3) if findings else []),
+        "Notes.",
+        Bullets([*text.caveat_texts(standing), run]),
+    ])  # fmt: skip
+
+
+def sensitivity_html(findings: Findings) -> str:
+    blocks: list[Block] = [verdict_text(findings), Bullets(finding_texts(findings, most=3))]
+    if any(curve.kind == "user" for curve in findings.curves):
+        blocks.append(points_table(findings))
+    elif findings.curves:
+        blocks.append(spans_table(findings, most=8))
+    return fragment(blocks)

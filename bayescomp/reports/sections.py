@@ -1,0 +1,180 @@
+"""What a report says, and in what order."""
+
+import math
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from bayescomp.analysis.sketch import FitBand, Sketch
+from bayescomp.analysis.standing import Standing
+from bayescomp.reports import tables
+from bayescomp.reports.document import Block, Bullets, Document, Picture, Section, Table
+from bayescomp.reports.figures import diagnostics, odds, posteriors
+from bayescomp.reports.figures.style import rows_size
+from bayescomp.reports.methods import methods
+from bayescomp.reports.numbers import listed
+from bayescomp.reports.sensitivity_text import verdict_text
+from bayescomp.reports.subject import Subject, overturned
+from bayescomp.reports.sweep_sections import (
+    analysis_sections,
+    odds_picture,
+    sensitivity_section,
+)
+from bayescomp.reports.text import (
+    SCALE_NAMES,
+    UNASKED,
+    caveat_texts,
+    evidence_rows,
+    headline_texts,
+    marginal_rows,
+    shown_order,
+)
+from bayescomp.sensitivity.analyses import OddsCurve
+
+MOST_DRAWN = 6  # hypotheses in one figure, and with a figure of their own
+_MOST_PANELS = 8
+
+
+def prior_verdict(subject: Subject) -> str:
+    """Say what the default sweeps found, and whether the user's own disagree."""
+    if not subject.standing.reliable:
+        return ""
+    text = verdict_text(subject.findings) if subject.findings else UNASKED
+    if any(map(overturned, subject.analyses)) and not overturned(subject.findings):
+        return f"Priors. Fragile: the study's own sweeps change the winner. Default sweeps: {text}"
+    return f"Priors. {text}"
+
+
+def _verdict(subject: Subject) -> Section:
+    standing = subject.standing
+    blocks: list[Block] = [*headline_texts(standing), prior_verdict(subject)]
+    blocks += [Table(evidence_rows(standing)), Bullets(caveat_texts(standing))]
+    return Section("Verdict", blocks)
+
+
+def declared_odds(standing: Standing, a: str, b: str) -> OddsCurve:
+    first, second = (standing.prior_probabilities[standing.known(name)] for name in (a, b))
+    share = first / (first + second) if first + second else math.nan
+    return OddsCurve(a, b, standing.log_bayes_factor(a, b), share)
+
+
+def _factors(standing: Standing) -> Section:
+    pairs, rivals = tables.pairs(standing), len(standing.outcomes) - 1
+    caption = f"Strength is on the {SCALE_NAMES[standing.scale]} scale"
+    blocks: list[Block] = [tables.factor_table(standing, pairs[:rivals], caption)]
+    if pairs[rivals:]:
+        blocks.append(tables.factor_table(standing, pairs[rivals:], "The other pairs"))
+    probabilities = Picture(
+        partial(odds.draw_probabilities, standing),
+        "Probabilities before and after the data.",
+        rows_size(len(standing.outcomes)),
+    )
+    curve = odds_picture(declared_odds(standing, *standing.ranking[:2]))
+    return Section("Bayes factors", [*blocks, tables.split_table(standing), probabilities, curve])
+
+
+def comparable_fits(sketches: dict[str, Sketch]) -> tuple[dict[str, FitBand], list[str]]:
+    """Return the fits that can share one figure, and a sentence for each that cannot."""
+    fits: dict[str, FitBand] = {}
+    reasons = []
+    for name, sketch in sketches.items():
+        first, fit = next(iter(fits.values()), sketch.fit), sketch.fit
+        if fit and first and np.allclose(fit.observed, first.observed, rtol=1e-6, atol=0):
+            fits[name] = fit
+        else:
+            reason = sketch.no_fit or "it holds the data in another order"
+            reasons.append(f"No fit is drawn for {name}, because {reason}.")
+    return fits, reasons
+
+
+def _fit(sketches: dict[str, Sketch]) -> Section:
+    fits, reasons = comparable_fits(sketches)
+    caption = (
+        "The data and each prediction. Bands hold 95% of the posterior of the prediction. Bars on "
+        f"the data, where there is room, span their 68% scatter under {next(iter(fits), '')}."
+    )
+    picture = Picture(partial(posteriors.draw_fit, fits, None), caption)
+    return Section("Fit to the data", [picture, Bullets(reasons)] if fits else [])
+
+
+def _priors(standing: Standing) -> Section:
+    table = tables.prior_table(standing)
+    constraints = [
+        f"The prior of {name} is renormalised over a constraint. The log of the share that it "
+        f"allows is {outcome.constraint_log_mass}."
+        for name, outcome in standing.outcomes.items()
+        if outcome.constraint_log_mass
+    ]
+    return Section("Priors", [table, *constraints] if table.rows[1:] else [])
+
+
+def _posteriors(standing: Standing, sketches: dict[str, Sketch]) -> Section:
+    blocks: list[Block] = []
+    pictures = []
+    for name in shown_order(standing):
+        outcome = standing.outcomes[name]
+        title = f"Posterior of {name}" + " (not reliable)" * bool(outcome.diagnostics.problems)
+        if outcome.posterior.shapes:
+            blocks.append(Table(marginal_rows(outcome), title))
+        if name in sketches and (profiles := sketches[name].profiles):
+            shown = dict(islice(profiles.items(), _MOST_PANELS))
+            some = f" The first {len(shown)} parameters are shown." * (len(shown) < len(profiles))
+            draw = partial(posteriors.draw_profiles, shown, 2)
+            size = posteriors.profiles_size(len(shown), 2)
+            pictures.append(Picture(draw, f"{title}, with its prior.{some}", size, whole=True))
+    return Section("Posteriors", [*pictures, *blocks])
+
+
+def _diagnostics(standing: Standing) -> Section:
+    sampled = [o for n in shown_order(standing) if (o := standing.outcomes[n]).posterior.shapes]
+    if not sampled:
+        return Section("Diagnostics", ["No hypothesis has a free parameter: all is exact."])
+    share = max(outcome.diagnostics.smallest_share for outcome in sampled)
+    reach = (
+        f"The searches would touch a region that holds {share:.1g} of a prior 19 times in 20. A "
+        "separate peak on a smaller share can be missed; raise search to look harder."
+    )
+    agreement = Picture(
+        partial(diagnostics.draw_agreement, sampled),
+        "The coarse estimate from exploring, beside the measured one. Bars are two standard "
+        "errors. An explored value far above the measured one would mean that mass was missed.",
+        rows_size(len(sampled), 0.45),
+    )
+    weights = Picture(
+        partial(diagnostics.draw_weights, sampled[:MOST_DRAWN]),
+        "The share of each evidence that its heaviest draws carry. A sound curve rises only after "
+        "thousands of draws.",
+    )
+    problems = Bullets([f"{o.name}: {p}." for o in sampled for p in o.diagnostics.problems])
+    blocks: list[Block] = [tables.diagnostic_table(standing), problems, reach * (share > 0)]
+    return Section("Diagnostics", [*blocks, agreement, weights])
+
+
+def _title(standing: Standing) -> str:
+    names = list(standing.outcomes)
+    if len(names) > 3:
+        return f"Comparison of {len(names)} hypotheses"
+    return f"Comparison of {listed(names)}"
+
+
+def document(subject: Subject) -> Document:
+    """Return the whole report. An unreliable run gets no Bayes factors and no sweeps."""
+    standing = subject.standing
+    sketches = {name: subject.sketch(name) for name in shown_order(standing)[:MOST_DRAWN]}
+    paragraph, references = methods(subject)
+    sections = [_verdict(subject)]
+    if standing.reliable:
+        sections.append(_factors(standing))
+        sections += [sensitivity_section(subject.findings)] if subject.findings else []
+        sections += analysis_sections(subject)
+    sections += [
+        _fit(sketches),
+        _priors(standing),
+        _posteriors(standing, sketches),
+        _diagnostics(standing),
+        Section("Seed and versions", [tables.run_table(subject)]),
+        Section("Methods", [paragraph, Bullets(references)]),
+    ]
+    filled = [section for section in sections if section.blocks]
+    return Document(_title(standing), subject.status, subject.status_text, filled)

@@ -1,0 +1,83 @@
+"""The tables of a report."""
+
+from itertools import combinations
+
+from bayescomp.analysis.odds import label
+from bayescomp.analysis.standing import Standing
+from bayescomp.reports.document import Table
+from bayescomp.reports.numbers import factor_text, odds_text
+from bayescomp.reports.subject import Subject
+from bayescomp.reports.text import evidence_rows, shown_order, split_cells
+
+
+def pairs(standing: Standing) -> list[tuple[str, str]]:
+    """Return each pair once, the stronger first; two impossible hypotheses have no ratio."""
+    possible = {n for n, o in standing.outcomes.items() if o.log_evidence.value > -float("inf")}
+    return [pair for pair in combinations(shown_order(standing), 2) if possible & set(pair)]
+
+
+def factor_table(standing: Standing, chosen: list[tuple[str, str]], caption: str = "") -> Table:
+    rows = [["for", "over", "strength", "ln B", "B", "posterior odds"]]
+    for a, b in chosen:
+        factor, odds = standing.log_bayes_factor(a, b), standing.log_posterior_odds(a, b).value
+        strength = label(factor.value, standing.scale)
+        rows.append([a, b, strength, str(factor), factor_text(factor.value), odds_text(odds)])
+    return Table(rows, caption, words=3)
+
+
+def paper_table(standing: Standing, caption: str) -> Table:
+    """Return the one table that a paper needs."""
+    rows = evidence_rows(standing)
+    if standing.reliable:
+        best = standing.ranking[0]
+        rows[0].insert(2, "ln B against the best")
+        for row in rows[1:]:
+            row.insert(2, "0" if row[0] == best else str(standing.log_bayes_factor(row[0], best)))
+    return Table(rows, caption)
+
+
+def split_table(standing: Standing) -> Table:
+    rows = [
+        [name, str(standing.outcomes[name].log_evidence), *split_cells(standing.outcomes[name])]
+        for name in shown_order(standing)
+    ]
+    caption = "ln Z is the fit (the posterior mean of ln L) less the Occam penalty"
+    return Table([["hypothesis", "ln Z", "fit", "Occam penalty"], *rows], caption)
+
+
+def prior_table(standing: Standing) -> Table:
+    """Return each distinct prior once, with the hypotheses that have it."""
+    users: dict[tuple[str, str], list[str]] = {}
+    for name, outcome in standing.outcomes.items():
+        for item in outcome.priors.items():
+            users.setdefault(item, []).append(name)
+    rows = [
+        [*item, "all" if len(names) == len(standing.outcomes) else ", ".join(names)]
+        for item, names in users.items()
+    ]
+    return Table([["parameter", "prior", "in"], *rows], "Declared priors", words=3)
+
+
+def diagnostic_table(standing: Standing) -> Table:
+    rows = [["hypothesis", "checks", "explored ln Z", "calls", "effective draws", "Pareto k"]]
+    rows[0] += ["searches", "modes"]
+    for name in shown_order(standing):
+        outcome, seen = standing.outcomes[name], standing.outcomes[name].diagnostics
+        if outcome.posterior.shapes:
+            rows.append([
+                name, "failed" if seen.problems else "passed", str(outcome.nested_log_evidence),
+                f"{outcome.calls:,}", f"{seen.effective_draws:,.0f}", f"{seen.pareto_k:.2f}",
+                str(seen.explorations), str(seen.modes),
+            ])  # fmt: skip
+    return Table(rows, words=2)
+
+
+def run_table(subject: Subject) -> Table:
+    """Return the settings and versions, with a column for each run that went into the result."""
+    runs: dict[tuple, list[str]] = {}
+    for name, settings in subject.settings.items():
+        runs.setdefault(tuple((vars(settings) | dict(subject.versions[name])).items()), []).append(name)
+    keys = dict.fromkeys(key for run in runs for key, _ in run)
+    header = [", ".join(names) for names in runs.values()] if len(runs) > 1 else ["value"]
+    rows = [[key, *(str(dict(run).get(key, "")) for run in runs)] for key in keys]
+    return Table([["setting or package", *header], *rows], words=1 + len(runs))
