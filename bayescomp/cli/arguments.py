@@ -6,7 +6,16 @@ from pathlib import Path
 
 from bayescomp import __version__
 
-RUN_OPTIONS = ("seed", "workers", "engine", "tolerance", "search", "max_calls", "checkpoint", "scale")
+RUN_OPTIONS = (
+    "seed",
+    "workers",
+    "engine",
+    "tolerance",
+    "search",
+    "max_calls",
+    "checkpoint",
+    "scale",
+)
 _CODES = """\
 exit codes:
   0  done
@@ -84,7 +93,9 @@ def parser() -> ArgumentParser:
     _add_outputs(run)
     _add_run_options(run)
     report = command("report", "draw the report of a saved result again")
-    report.add_argument("saved", type=Path, help="from --save; with no output named, SAVED.html is written")
+    report.add_argument(
+        "saved", type=Path, help="from --save; with no output named, SAVED.html is written"
+    )
     _add_outputs(report)
     init = command("init", "write a starter study")
     init.add_argument("study", type=Path, nargs="?", default="study.py", help="default: study.py")

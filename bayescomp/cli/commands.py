@@ -15,7 +15,7 @@ from bayescomp.cli.study import Study, mistakes_by_line, read_study
 from bayescomp.errors import BayescompError, DeclarationError
 from bayescomp.front.comparison import Comparison, compare
 from bayescomp.front.loading import load
-from bayescomp.reports.writing import report_path
+from bayescomp.reports.writing import SUFFIXES
 from bayescomp.storage.files import writable
 
 Output = tuple[Path, Callable[[Comparison, Path], object]]
@@ -27,14 +27,10 @@ def _say(message: str) -> None:
 
 def _outputs(arguments: Namespace, source: Path) -> list[Output]:
     """Check every path. They are made absolute, since a study may change the working folder."""
-    for path in arguments.json:
-        if Path(path).suffix.lower() != ".json":
-            raise DeclarationError(f"--json needs a name that ends in .json, not {path!r}.")
-    outputs: list[Output] = []
-    if (saved := vars(arguments).get("save")) is not None:
-        outputs.append((writable(saved).absolute(), Comparison.save))
-    for path in (*arguments.json, *arguments.report):
-        outputs.append((report_path(path).absolute(), Comparison.report))
+    saved = vars(arguments).get("save")
+    outputs: list[Output] = [] if saved is None else [(writable(saved).absolute(), Comparison.save)]
+    for paths, suffixes in ((arguments.json, [".json"]), (arguments.report, SUFFIXES)):
+        outputs += [(writable(path, suffixes).absolute(), Comparison.report) for path in paths]
     taken = [source.resolve()]
     for path in filter(None, (vars(arguments).get("checkpoint"), *(path for path, _ in outputs))):
         if Path(path).resolve() in taken:
@@ -147,6 +143,8 @@ def init(arguments: Namespace) -> Exit:
         with path.open("x", encoding="utf-8") as file:
             file.write(STARTER)
     except OSError as error:
-        raise DeclarationError(f"cannot create {name}: {error.strerror}. Name another file.") from None
+        raise DeclarationError(
+            f"cannot create {name}: {error.strerror}. Name another file."
+        ) from None
     print(f"Wrote {name}. Next: bayescomp run {name} --report report.html")
     return Exit.DONE

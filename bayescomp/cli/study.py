@@ -87,7 +87,9 @@ def _refuse_misspelling(names: Mapping[str, Any]) -> None:
 def read_study(path: Path) -> Study:
     """Run the file, without its `__main__` block. Modules beside it can be imported."""
     if not path.is_file():
-        raise DeclarationError(f"there is no study file {str(path)!r}. `bayescomp init` writes one.")
+        raise DeclarationError(
+            f"there is no study file {str(path)!r}. `bayescomp init` writes one."
+        )
     if path.suffix.lower() in (".nc", ".ipynb"):
         raise DeclarationError(
             f"{str(path)!r} is not a Python file. For a saved result, use `bayescomp report`."

@@ -35,7 +35,9 @@ def _chosen(wanted: str | Iterable[str], labels: Sequence[str]) -> list[str]:
     for name in [wanted] if isinstance(wanted, str) else wanted:
         own = [label for label in labels if label == name or label.startswith(f"{name}[")]
         if not own:
-            raise UnknownNameError(f"there is no free parameter {name!r}. {suggestion(name, labels)}")
+            raise UnknownNameError(
+                f"there is no free parameter {name!r}. {suggestion(name, labels)}"
+            )
         found += own
     return list(dict.fromkeys(found))
 
@@ -46,7 +48,9 @@ def _draw_fit(evidences: Mapping[str, "Evidence"], x: ArrayLike | None, ax: Any)
         raise DeclarationError(" ".join(reasons))
     places, size = None if x is None else np.ravel(x), next(iter(fits.values())).size
     if places is not None and places.size != size:
-        raise DeclarationError(f"x has {places.size} values, but there are {size} data. Give one each.")
+        raise DeclarationError(
+            f"x has {places.size} values, but there are {size} data. Give one each."
+        )
     return posteriors.draw_fit(fits, places, axes_or_new(ax))
 
 

@@ -22,7 +22,10 @@ class Reporting(ComparisonCore):
             self.findings,
             tuple(self.analyses),
             {name: evidence.settings for name, evidence in self.evidences.items()},
-            {name: evidence.versions for name, evidence in self.evidences.items()},
+            {
+                name: getattr(evidence.outcome, "versions", {"bayescomp": "0.1.0"})
+                for name, evidence in self.evidences.items()
+            },
             lambda name: self[name].sketch,
         )
 

@@ -1,15 +1,14 @@
 """What Jupyter shows: the printed summaries, as compact tables."""
 
-
 from bayescomp.analysis.measurement import Outcome
 from bayescomp.analysis.settings import Settings
+from bayescomp.reports import text
 from bayescomp.reports.document import Block, Bullets, Table
 from bayescomp.reports.html import fragment
 from bayescomp.reports.sections import prior_verdict
 from bayescomp.reports.sensitivity_text import finding_texts, verdict_text
 from bayescomp.reports.subject import Subject
 from bayescomp.reports.sweep_tables import points_table, spans_table
-from bayescomp.reports import text
 from bayescomp.sensitivity.findings import Findings
 
 

@@ -76,7 +76,9 @@ def run_table(subject: Subject) -> Table:
     """Return the settings and versions, with a column for each run that went into the result."""
     runs: dict[tuple, list[str]] = {}
     for name, settings in subject.settings.items():
-        runs.setdefault(tuple((vars(settings) | dict(subject.versions[name])).items()), []).append(name)
+        runs.setdefault(tuple((vars(settings) | dict(subject.versions[name])).items()), []).append(
+            name
+        )
     keys = dict.fromkeys(key for run in runs for key, _ in run)
     header = [", ".join(names) for names in runs.values()] if len(runs) > 1 else ["value"]
     rows = [[key, *(str(dict(run).get(key, "")) for run in runs)] for key in keys]

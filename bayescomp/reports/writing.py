@@ -17,26 +17,14 @@ from bayescomp.reports.tables import paper_table
 from bayescomp.reports.text import caveat_texts, headline_texts
 from bayescomp.storage.files import replacing, writable
 
-_FORMATS = {
-    ".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".tex": "latex",
-    ".json": "json",
-}  # fmt: skip
-
-
-def report_path(path: str | os.PathLike) -> Path:
-    """Return the path if a report can be written there, and raise if not."""
-    checked = writable(path)
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise DeclarationError(
-            f"cannot tell the format of the report {os.fspath(path)!r} from its suffix. End the "
-            "name in .html, .md, .tex or .json."
-        )
-    return checked
+SUFFIXES = (".html", ".htm", ".md", ".tex", ".json")
 
 
 def _put(path: Path, content: str | bytes) -> None:
     with replacing(path) as temporary:
-        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        temporary.write_bytes(
+            content.encode(errors="replace") if isinstance(content, str) else content
+        )
 
 
 def _latex(subject: Subject) -> str:
@@ -66,14 +54,14 @@ def _markdown(subject: Subject, path: Path) -> str:
 
 def write_report(subject: Subject, path: str | os.PathLike) -> Path:
     """Write the report; an older file at the path stays whole until the new one is complete."""
-    target = report_path(path)
-    match _FORMATS[Path(path).suffix.lower()]:
-        case "html":
+    target = writable(path, SUFFIXES)
+    match target.suffix.lower():
+        case ".html" | ".htm":
             _put(target, page(document(subject)))
-        case "markdown":
+        case ".md":
             _put(target, _markdown(subject, target))
-        case "latex":
+        case ".tex":
             _put(target, _latex(subject))
-        case "json":
+        case ".json":
             _put(target, json_text(subject))
     return target
