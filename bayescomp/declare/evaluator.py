@@ -165,7 +165,7 @@ class Evaluator:
         """Return the likelihood under a prior. With `failures`, they are recorded, not raised."""
         allowed = partial(self._allowed, prior, failures) if self.constraint else None
         log_likelihood = partial(self._log_likelihood, prior, failures)
-        return Target(prior.dims, log_likelihood, allowed, prior.periodic)
+        return Target(prior.dims, log_likelihood, allowed, prior.periodic, prior.flat)
 
     def constraint_target(self, prior: JointPrior, failures: Failures | None = None) -> Target:
         """Return the target whose integral is the constraint's mass under a prior."""
@@ -178,7 +178,8 @@ class Evaluator:
                 out[rows] = self.weight(rows_of(values, rows), int(rows.sum()))
             return out
 
-        return Target(prior.dims, log_weight, partial(self._allowed, prior, failures))
+        allowed = partial(self._allowed, prior, failures)
+        return Target(prior.dims, log_weight, allowed, flat=prior.flat)
 
     def require_defined(self, prior: JointPrior, z: Array) -> None:
         """Raise if anything fails at these points, however remote they are."""

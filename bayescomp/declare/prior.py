@@ -1,6 +1,6 @@
 """The joint prior of a hypothesis, as a map from standard normal coordinates."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -11,7 +11,7 @@ import numpy as np
 from bayescomp.declare.batching import Point, Values
 from bayescomp.declare.blocks import Block, make_block
 from bayescomp.declare.signatures import parameters_taken
-from bayescomp.distributions import as_distribution
+from bayescomp.distributions import Distribution, LogUniform, Uniform, as_distribution
 from bayescomp.distributions.base import as_numbers, show
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
@@ -33,10 +33,17 @@ class JointPrior:
     def dims(self) -> int:
         return sum(block.size for block in self.blocks.values())
 
+    def _columns_where(self, test: Callable[[Distribution], bool]) -> tuple[int, ...]:
+        spans = [self.columns[name] for name, block in self.blocks.items() if test(block.example)]
+        return tuple(i for span in spans for i in range(span.start, span.stop))
+
     @property
     def periodic(self) -> tuple[int, ...]:
-        spans = [self.columns[n] for n, block in self.blocks.items() if block.example.periodic]
-        return tuple(i for span in spans for i in range(span.start, span.stop))
+        return self._columns_where(lambda prior: prior.periodic)
+
+    @property
+    def flat(self) -> tuple[int, ...]:
+        return self._columns_where(lambda prior: isinstance(prior, Uniform | LogUniform))
 
     def values(self, z: Array) -> Values:
         """Return the batch of parameter values at normal scores; NaN where a prior fails."""

@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from bayescomp.distributions.base import Bounds, Distribution, Rule, finite, smallest_integer
 from bayescomp.distributions.discrete import shares_rule
@@ -250,9 +250,29 @@ class Mixture(Distribution):
         return np.where(x < self.support[0], -np.inf, super()._to_normal(x))
 
     def _from_normal(self, z: Array) -> Array:
-        # Bisecting the floats in order lands exactly on spikes, at any scale, in 64 steps.
         z = z + np.zeros(self._natural_shape())
-        sign, tail, weighted = np.where(z > 0, -1.0, 1.0), ndtr(-np.abs(z)), self._weighted()
+        sign, tail = np.where(z > 0, -1.0, 1.0), ndtr(-np.abs(z))
+        if [part.continuous for part in self.parts if not isinstance(part, Spike)] == [True]:
+            return self._spikes_and_slab(sign, tail)
+        return self._bisected(z, sign, tail)
+
+    def _spikes_and_slab(self, sign: Array, tail: Array) -> Array:
+        """Invert in closed form, counting in from the nearer tail."""
+        spikes = [(w, p.value) for w, p in self._weighted() if isinstance(p, Spike)]
+        weight, slab = next((w, p) for w, p in self._weighted() if p.continuous)
+        left, landed = tail, np.full(tail.shape, np.nan)
+        for share, value in spikes:
+            start = weight * ndtr(sign * slab.to_normal(value))
+            start = start + sum(w * (sign * other < sign * value) for w, other in spikes)
+            same = sum(w * (other == value) for w, other in spikes)
+            landed = np.where((tail > start) & (tail <= start + same), value, landed)
+            left = left - share * (tail > start + same)
+        x = slab.from_normal(sign * ndtri(np.clip(left / weight, 0, 1)))
+        return np.where(np.isnan(landed), x, landed)
+
+    def _bisected(self, z: Array, sign: Array, tail: Array) -> Array:
+        # Bisecting the floats in order lands exactly on spikes, at any scale, in 64 steps.
+        weighted = self._weighted()
 
         def reached(order: Array) -> Array:
             x = _float_order(order).view(np.float64)

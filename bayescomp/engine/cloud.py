@@ -25,9 +25,13 @@ class Cloud:
     @classmethod
     def even(cls, z: Array, log_likelihood: Array) -> "Cloud":
         """Weigh rows equally, merging the repeats that a Markov chain leaves."""
-        key = z @ np.sqrt(np.arange(2, z.shape[1] + 2))
-        _, first, counts = np.unique(key, return_index=True, return_counts=True)
-        return cls(z[first], log_likelihood[first], counts / len(z))
+        return cls(z, log_likelihood, np.full(len(z), 1 / len(z))).merged()
+
+    def merged(self) -> "Cloud":
+        """Join identical rows, so that the effective size counts each once."""
+        key = (self.z * np.sqrt(np.arange(2, self.z.shape[1] + 2))).sum(axis=1)
+        _, first, group = np.unique(key, return_index=True, return_inverse=True)
+        return Cloud(self.z[first], self.log_likelihood[first], np.bincount(group, self.weights))
 
     @property
     def size(self) -> float:
@@ -36,6 +40,10 @@ class Cloud:
     @property
     def log_posterior(self) -> Array:
         return self.log_likelihood + log_standard_normal(self.z)
+
+    def part(self, rows: Array) -> "Cloud":
+        weights = self.weights[rows]
+        return Cloud(self.z[rows], self.log_likelihood[rows], weights / weights.sum())
 
     def capped(self) -> "Cloud":
         """Cap the weights, so that one heavy point cannot hide the shape of the rest."""

@@ -1,12 +1,12 @@
 """Batched nested sampling, which hands a long descent over to tempering."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
 
-from bayescomp.engine.cloud import Cloud, blend
+from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.mixing import Mixer
 from bayescomp.engine.moves import Level
 from bayescomp.engine.survey import Survey
@@ -16,6 +16,7 @@ from bayescomp.numerics import Array, Estimate, effective_size, log_sum, normali
 _KEPT = 0.4  # share of the live points that survives a level
 _RESOLVED = 0.35  # effective share of live points at which plain averaging finishes the sum
 _NESTED_DEPTH = 10.0  # nats of compression after which tempering is the cheaper way down
+_MOST_DRIFT = 3.5
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,15 @@ def live_points(dims: int, scale: float) -> int:
     return int(max(800, 50 * min(dims, 24), 24 * dims) * scale)
 
 
-def _rank_score(new: Array, old: Array) -> float:
-    """Mann-Whitney z-score of new likelihoods among old ones."""
-    old = np.sort(old)
-    ranks = (np.searchsorted(old, new) + np.searchsorted(old, new, side="right")) / (2 * len(old))
-    return float((ranks.mean() - 0.5) / math.sqrt((1 / len(old) + 1 / len(new)) / 12))
+def _rank_score(new: Array, old: Cloud) -> float:
+    """Return how far new likelihoods rank above old ones, in standard errors (Mann-Whitney)."""
+    order = np.argsort(old.log_likelihood)
+    values, below = old.log_likelihood[order], np.r_[0, np.cumsum(old.weights[order])]
+    ranks = below[np.searchsorted(values, new)] + below[np.searchsorted(values, new, side="right")]
+    return float((ranks.mean() - 1) / 2 / math.sqrt((1 / old.size + 1 / len(new)) / 12))
 
 
-def _next_power(log_likelihood: Array, room: float) -> float:
+def _next_rise(log_likelihood: Array, room: float) -> float:
     """Return the largest rise in the power of L that keeps enough of the population."""
     gaps = log_likelihood - log_likelihood.max()
 
@@ -54,110 +56,132 @@ def _next_power(log_likelihood: Array, room: float) -> float:
         return effective_size(np.exp(math.exp(log_rise) * gaps)) / len(gaps) - _KEPT
 
     if surplus(math.log(room)) >= 0:
-        return room
+        return room / 2
     return math.exp(brentq(surplus, -math.log(-100 * gaps.min()), math.log(room), xtol=0.02))
 
 
-class _Descent:
-    """The live points and the running sums of one exploration."""
+@dataclass(frozen=True)
+class _State:
+    """Live points that sample a level, the log of that level's mass, and the points left behind.
 
-    def __init__(self, meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -> None:
-        self.z, self.log_likelihood = survey.z, survey.log_likelihood
-        self.log_volume, self.variance = survey.log_volume.value, survey.log_volume.error**2
+    `drift` is the rank score of the newest points among those that they were copied from.
+    """
+
+    z: Array
+    log_likelihood: Array
+    level: Level
+    log_mass: float
+    variance: float
+    dead: tuple[tuple[Array, Array, Array], ...] = ()
+    drift: float = 0.0
+
+    @property
+    def log_weights(self) -> Array:
+        """Each live point's part of the evidence."""
+        room = 1 - self.level.power
+        return room * self.log_likelihood + (self.log_mass - math.log(len(self.z)))
+
+    @property
+    def size(self) -> float:
+        return effective_size(normalised((1 - self.level.power) * self.log_likelihood))
+
+
+class _Descent:
+    """The two kinds of step from one level to the next."""
+
+    def __init__(self, meter: Meter, live: int, rng: np.random.Generator) -> None:
         self.base = self.live = live
         self.rng, self.mixer = rng, Mixer(meter, rng)
         self.reserve = meter.left // 3  # for the measuring step
-        self.floor = -np.inf
-        self.dead: list[tuple[Array, Array, Array]] = []
-        self.scores: list[float] = []
         self.memory = 0.0
 
     def affordable(self) -> bool:
         return self.mixer.meter.left - self.reserve > 3 * self.live
 
-    def resolved(self) -> bool:
-        size = effective_size(normalised(self.log_likelihood))
-        return size >= _RESOLVED * self.live or np.ptp(self.log_likelihood) == 0
+    def resolved(self, state: _State) -> bool:
+        return state.size >= _RESOLVED * self.live or np.ptp(state.log_likelihood) == 0
 
-    def _charge(self, size: float) -> None:
+    def _variance(self, state: _State, size: float) -> float:
         """Add the variance of one step; chains that remember their starts count for less."""
         memory = min(self.mixer.memory, 0.9)
-        self.variance += (1 / size - 1 / len(self.z)) * (1 + memory) / (1 - memory)
+        return state.variance + (1 / size - 1 / len(state.z)) * (1 + memory) / (1 - memory)
 
-    def _spread(self, cloud: Cloud, count: int, level: Level) -> tuple[Array, Array]:
-        moved = self.mixer.spread(cloud, resample(cloud.weights, count, self.rng), level)
+    def _spread(self, cloud: Cloud, count: int, level: Level) -> tuple[Array, Array, float]:
+        z, values = self.mixer.spread(cloud, resample(cloud.weights, count, self.rng), level)
         self.memory = max(self.memory, self.mixer.memory)
         # Every component needs points of its own in each half, or small modes die by chance.
-        wanted = 25 * (self.z.shape[1] + 2) * self.mixer.components
+        wanted = 25 * (z.shape[1] + 2) * self.mixer.components
         self.live = min(max(self.live, wanted), 6 * self.base)
-        return moved
+        return z, values, _rank_score(values, cloud)
 
-    def raise_floor(self) -> None:
-        values, count = self.log_likelihood, len(self.z)
-        kept = int(_KEPT * min(self.live, count))
-        self.floor = np.partition(values, count - kept - 1)[count - kept - 1]
-        if self.floor == values.max():  # a plateau on top survives whole
-            self.floor = values[values < self.floor].max()
-        alive = values > self.floor
-        log_weights = values[~alive] + self.log_volume - math.log(count)
-        self.dead.append((self.z[~alive], values[~alive], log_weights))
-        self.log_volume += math.log(alive.mean())
-        self._charge(alive.sum())
-        self.z, self.log_likelihood = self.z[alive], values[alive]
-        self.refill()
+    def refill(self, state: _State) -> _State:
+        if len(state.z) >= self.live:
+            return state
+        cloud = Cloud.even(state.z, state.log_likelihood)
+        z, values, drift = self._spread(cloud, self.live - len(state.z), state.level)
+        z, values = np.concatenate([state.z, z]), np.concatenate([state.log_likelihood, values])
+        return replace(state, z=z, log_likelihood=values, drift=drift)
 
-    def refill(self) -> None:
-        if len(self.z) < self.live:
-            cloud = Cloud.even(self.z, self.log_likelihood)
-            z, values = self._spread(cloud, self.live - len(self.z), Level(self.floor))
-            self.scores.append(_rank_score(values, self.log_likelihood))
-            self.z = np.concatenate([self.z, z])
-            self.log_likelihood = np.concatenate([self.log_likelihood, values])
+    def raise_floor(self, state: _State) -> _State:
+        """Take a step of nested sampling. Ties at the floor all die together."""
+        values, count = state.log_likelihood, len(state.z)
+        dying = count - int(_KEPT * min(self.live, count))
+        floor = np.partition(values, dying - 1)[dying - 1]
+        if floor == values.max():  # a plateau on top survives whole
+            floor = values[values < floor].max()
+        alive, log_weights = values > floor, state.log_weights
+        # Older points with no weight beside the newest are dropped, to bound the memory.
+        dead = [part for part in state.dead if part[2].max() > log_weights.max() - 25]
+        dead.append((state.z[~alive], values[~alive], log_weights[~alive]))
+        log_mass, variance = (
+            state.log_mass + math.log(alive.mean()),
+            self._variance(state, alive.sum()),
+        )
+        level = replace(state.level, floor=floor)
+        return self.refill(
+            _State(state.z[alive], values[alive], level, log_mass, variance, tuple(dead))
+        )
 
-    def temper(self) -> tuple[Cloud, float, bool]:
-        """Return the posterior above the floor, its log mass, and whether it was reached."""
-        power, log_mass = 0.0, self.log_volume
-        while True:
-            affordable = self.affordable()
-            rise = _next_power(self.log_likelihood, 1 - power) if affordable else 1 - power
-            log_weights = rise * self.log_likelihood
-            log_mass += log_sum(log_weights) - math.log(len(self.z))
-            distinct = Cloud.even(self.z, self.log_likelihood)
-            values = distinct.log_likelihood
-            cloud = Cloud.weighted(
-                distinct.z, values, np.log(distinct.weights) + rise * (values - values.max())
-            )
-            size = effective_size(normalised(log_weights))
-            self._charge(size)
-            if rise == 1 - power:
-                return cloud, log_mass, size >= 0.9 * _RESOLVED * min(self.live, len(self.z))
-            power += rise
-            self.z, self.log_likelihood = self._spread(cloud, self.live, Level(self.floor, power))
+    def raise_power(self, state: _State) -> _State:
+        """Take a step of tempering, which compresses far more in many dimensions."""
+        rise = _next_rise(state.log_likelihood, 1 - state.level.power)
+        log_weights = rise * state.log_likelihood
+        log_mass = state.log_mass + log_sum(log_weights) - math.log(len(state.z))
+        variance = self._variance(state, effective_size(normalised(log_weights)))
+        level = replace(state.level, power=state.level.power + rise)
+        cloud = Cloud.weighted(state.z, state.log_likelihood, log_weights).merged()
+        z, values, drift = self._spread(cloud, self.live, level)
+        return _State(z, values, level, log_mass, variance, state.dead, drift)
 
 
 def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -> Exploration:
     """Compress from the survey to the posterior, dropping most live points at each level."""
-    descent = _Descent(meter, survey, live, rng)
-    if descent.affordable():
-        descent.refill()
-    deepest = descent.log_volume - _NESTED_DEPTH
-    while descent.log_volume > deepest and descent.affordable() and not descent.resolved():
-        descent.raise_floor()
-    if descent.resolved():
-        values, count = descent.log_likelihood, len(descent.z)
-        cloud, finished = Cloud.weighted(descent.z, values, values), True
-        log_mass = descent.log_volume + log_sum(values) - math.log(count)
-        descent.variance += 1 / cloud.size - 1 / count
-    else:
-        cloud, log_mass, finished = descent.temper()
-    if descent.dead:
-        z, values, log_weights = (np.concatenate(part) for part in zip(*descent.dead, strict=True))
-        log_masses = np.array([log_mass, log_sum(log_weights)])
-        log_mass, shares = log_sum(log_masses), normalised(log_masses)
-        if shares[1] > 1e-9:
-            dead = Cloud.weighted(z, values, log_weights)
-            cloud = blend([cloud, dead], list(np.maximum(shares, 1e-9)))
-    insertion = sum(descent.scores) / math.sqrt(max(len(descent.scores), 1))
-    estimate = Estimate(log_mass, math.sqrt(max(descent.variance, 0)))
-    modes = descent.mixer.modes
-    return Exploration(cloud, estimate, descent.live, finished, modes, descent.memory, insertion)
+    descent, volume = _Descent(meter, live, rng), survey.log_volume
+    state = _State(survey.z, survey.log_likelihood, Level(), volume.value, volume.error**2)
+    state = descent.refill(state) if descent.affordable() else state
+    stint, scores = _NESTED_DEPTH, []
+    nested_until, tempered = state.log_mass - stint, []
+    while descent.affordable() and not descent.resolved(state):
+        if state.log_mass > nested_until and not tempered:
+            state = descent.raise_floor(state)
+            scores.append(state.drift)
+            continue
+        tempered = [*tempered[-2:], state]
+        state = descent.raise_power(state)
+        if state.drift > _MOST_DRIFT:
+            # Tempering has met a phase transition, as when a noise level is free. Nested sampling
+            # has none, so it takes over from before the trouble began.
+            state, tempered, stint = tempered[0], [], 2 * stint
+            nested_until = state.log_mass - stint
+    parts = [*state.dead, (state.z, state.log_likelihood, state.log_weights)]
+    z, values, log_weights = (np.concatenate(part) for part in zip(*parts, strict=True))
+    variance = max(state.variance + 1 / state.size - 1 / len(state.z), 0)
+    return Exploration(
+        cloud=Cloud.weighted(z, values, log_weights).merged(),
+        log_evidence=Estimate(log_sum(log_weights), math.sqrt(variance)),
+        live=descent.live,
+        finished=descent.resolved(state),
+        modes=descent.mixer.modes,
+        memory=descent.memory,
+        insertion=sum(scores) / math.sqrt(max(len(scores), 1)),
+    )

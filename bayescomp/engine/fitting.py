@@ -160,12 +160,8 @@ def _doubled(mixture: Mixture) -> Mixture:
     return Mixture(np.tile(mixture.weights / 2, 2), means, np.concatenate([factors, factors]))
 
 
-def fit_mixture(x: Array, weights: Array, overlap: bool = False) -> tuple[Mixture, float]:
-    """Return a mixture and its expected log density on new points.
-
-    Cuts find modes and bends. With `overlap`, components are then doubled while that pays, which
-    captures skew and funnels.
-    """
+def fit_mixture(x: Array, weights: Array) -> tuple[Mixture, float]:
+    """Return a mixture found by cutting the points, and its expected log density on new ones."""
     weights, dims = weights / weights.sum(), x.shape[1]
     root = _node(x, weights)
     leaves = _leaves(root, depth=24, patience=6 if dims <= 3 else 2)
@@ -180,9 +176,15 @@ def fit_mixture(x: Array, weights: Array, overlap: bool = False) -> tuple[Mixtur
             np.array([leaf.factor for leaf in leaves]),
         )
         mixture, score = _polish(start, x, weights, 3)
-    while overlap and len(mixture) <= 24 and overfit(root.size / len(mixture), dims) < 0.2:
+    return mixture, score
+
+
+def subdivided(mixture: Mixture, score: float, x: Array, weights: Array) -> Mixture:
+    """Double the components while that pays, which captures skew and funnels that cuts miss."""
+    weights, size = weights / weights.sum(), effective_size(weights)
+    while len(mixture) <= 12 and overfit(size / len(mixture), x.shape[1]) < 0.2:
         finer, finer_score = _polish(_doubled(mixture), x, weights, 8)
         if finer_score < score + 0.02:
             break
         mixture, score = finer, finer_score
-    return mixture, score
+    return mixture

@@ -12,7 +12,6 @@ from bayescomp.engine.target import Meter
 from bayescomp.numerics import Array
 
 _FORGOTTEN = 0.2  # chains stop once this is their mean correlation with where they began
-_GOOD_JUMPS = 0.3
 
 
 class Mixer:
@@ -27,13 +26,14 @@ class Mixer:
         self.step = 0.6
         self.effort = 0  # 0: one Gaussian; 1: a mixture; 2: warps too
         self.idle = 0  # levels to wait before another try at a richer fit
+        self.failed_tries = 0
         self.components = 1
         self.modes = 1
         self.memory = 0.0
 
     def _fit(self, cloud: Cloud) -> Shape:
         if self.effort and cloud.size > 3 * self.meter.target.dims + 6:
-            shape, plain = fit_shapes(cloud, self.meter.target.periodic, warp=self.effort > 1)
+            shape, plain = fit_shapes(cloud, self.meter.target, warp=self.effort > 1)
             if len(shape.mixture) > 1 or shape.warps:
                 self.components = max(self.components, len(shape.mixture))
                 self.modes = max(self.modes, plain.mixture.modes())
@@ -43,11 +43,7 @@ class Mixer:
     def spread(self, cloud: Cloud, parents: Array, level: Level) -> tuple[Array, Array]:
         """Return new points and their ln L, one from each of the listed rows of the cloud."""
         side = self.rng.permutation(len(cloud.z)) % 2
-        halves = [
-            Cloud(cloud.z[rows], cloud.log_likelihood[rows], cloud.weights[rows]) if rows.any()
-            else cloud
-            for rows in (side == 1, side == 0)
-        ]  # fmt: skip
+        halves = [cloud.part(rows) if rows.any() else cloud for rows in (side == 1, side == 0)]
         self.components = 1
         shapes = [self._fit(half) for half in halves]
         self.reference = fit_gaussian(cloud.z, cloud.weights, self.reference).factors[0]
@@ -56,16 +52,17 @@ class Mixer:
         split = int((side[parents] == 0).sum())
         groups = [slice(0, split), slice(split, None)]
         jump_rate = self._walk(walkers, list(zip(groups, shapes, halves, strict=True)))
-        self._adjust_effort(jump_rate, shapes)
+        self._adjust_effort(jump_rate < (0.55 if level.power else 0.22), shapes)
         return walkers.z, walkers.log_likelihood
 
-    def _adjust_effort(self, jump_rate: float, shapes: list[Shape]) -> None:
+    def _adjust_effort(self, struggling: bool, shapes: list[Shape]) -> None:
         self.idle -= 1
         if self.effort == 2 and not any(shape.warps for shape in shapes):
-            self.effort, self.idle = 1, 2
-        if self.effort == 1 and self.components == 1 and (self.idle > 0 or jump_rate > 0.5):
+            self.failed_tries += 1
+            self.effort, self.idle = 1, min(self.failed_tries + 1, 5)
+        if self.effort == 1 and self.components == 1 and (self.idle > 0 or not struggling):
             self.effort = 0
-        elif jump_rate < _GOOD_JUMPS and self.idle <= 0:
+        elif struggling and self.idle <= 0:
             self.effort = min(self.effort + 1, 2)
 
     def _walk(self, walkers: Walkers, groups: list[tuple[slice, Shape, Cloud]]) -> float:

@@ -1,6 +1,7 @@
 """A mixture of Gaussians, with an optional share of Student-t tails."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -94,6 +95,12 @@ class Mixture:
             squared = (gaps * np.linalg.solve(covariances + covariances[k], gaps)).sum(axis=(1, 2))
             touching[k] = squared < 14 + self.means.shape[1] / 2
         return int(connected_components(touching, directed=False)[0])
+
+
+def joined(mixtures: Sequence[Mixture], shares: Sequence[float]) -> Mixture:
+    weights = np.concatenate([m.weights * s for m, s in zip(mixtures, shares, strict=True)])
+    means, factors = zip(*((m.means, m.factors) for m in mixtures), strict=True)
+    return Mixture(weights / weights.sum(), np.concatenate(means), np.concatenate(factors))
 
 
 def pick(weights: Array, count: int, rng: np.random.Generator) -> Array:

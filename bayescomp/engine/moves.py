@@ -57,6 +57,18 @@ def slide(shape: Shape, z: Array, step: float, rng: np.random.Generator) -> Arra
     return shape.backward(centre + np.sqrt(1 - step**2) * (y - centre) + step * noise)
 
 
+def ridge_step(
+    shape: Shape, z: Array, covariance: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Propose a random walk along one warped coordinate, which the shape's density plays no part in."""
+    y, log_jacobian = shape.forward(z)
+    choices = np.r_[np.arange(z.shape[1]), np.repeat(shape.drivers, 2 * z.shape[1])].astype(int)
+    column = rng.choice(choices, len(z))
+    length = 1.5 * rng.standard_normal(len(z)) / np.sqrt(np.diag(covariance)[column])
+    trial = shape.backward(y + length[:, None] * covariance[column])
+    return trial, log_jacobian - shape.forward(trial)[1]
+
+
 def blind_step(z: Array, others: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Propose with no fitted density; return trial points and their log Hastings ratios.
 

@@ -1,124 +1,118 @@
-"""Climbs from isolated high points, to find peaks too narrow to hold any live points."""
+"""Climbs to the tops of peaks too narrow to hold any live points, and fits a Gaussian to each."""
 
-import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from bayescomp.engine.mixture import Mixture, cholesky, half_log_det
-from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
-from bayescomp.numerics import LOG_2PI, Array, log_standard_normal
+from bayescomp.numerics import LOG_2PI, Array, log_standard_normal, normalised
 
-_CLIMBERS = 48
-_ALONG = np.array([0.1, 0.3, 0.6])
 Known = Callable[[Array, Array], Array]
+_STRIDES = np.array([2.0, 1.0, 0.5, 0.2, 0.05])
+_ROUNDS = 30
+_CLIFF = 30.0  # a larger fall says only that the step was too long
 
 
-def _log_posterior(meter: Meter, z: Array) -> Array:
+@dataclass(frozen=True)
+class Peaks:
+    """Summits, their log posterior, and the Cholesky factor of a Gaussian that fits each."""
+
+    z: Array
+    heights: Array
+    factors: Array
+
+    @classmethod
+    def none(cls, dims: int) -> "Peaks":
+        return cls(np.empty((0, dims)), np.empty(0), np.empty((0, dims, dims)))
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def __getitem__(self, rows: Array) -> "Peaks":
+        return Peaks(self.z[rows], self.heights[rows], self.factors[rows])
+
+    def __add__(self, other: "Peaks") -> "Peaks":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Peaks(*map(np.concatenate, pairs))
+
+    @property
+    def log_masses(self) -> Array:
+        return self.heights + half_log_det(self.factors) + self.z.shape[1] / 2 * LOG_2PI
+
+    def mixture(self) -> Mixture:
+        """The masses are rough, so the weights follow them only loosely."""
+        weights = 0.7 * normalised(0.7 * self.log_masses) + 0.3 / len(self)
+        return Mixture(weights, self.z, self.factors)
+
+
+def log_posterior(meter: Meter, z: Array) -> Array:
     flat = z.reshape(-1, z.shape[-1])
     return (meter(flat) + log_standard_normal(flat)).reshape(z.shape[:-1])
 
 
-def _nearest_better(z: Array, rows: Array) -> Array:
-    """Return the nearest earlier row for each listed row of points sorted best first."""
-    pool = z[: rows.max()].astype(np.float32)
-    squares = np.einsum("ij,ij->i", pool, pool)
-    nearest = []
-    for block in np.array_split(rows, len(rows) // 128 + 1):
-        distances = squares - 2 * z[block].astype(np.float32) @ pool.T
-        distances[np.arange(len(pool)) >= block[:, None]] = np.inf
-        nearest.append(distances.argmin(axis=1))
-    return np.concatenate(nearest)
+def _slopes(meter: Meter, z: Array, heights: Array, axes: Array) -> tuple[Array, Array]:
+    """Return the gradient and curvature in each climber's own axes, by unit steps along them."""
+    count, dims = z.shape
+    ends = log_posterior(meter, z[:, None, None] + np.stack([axes, -axes], axis=1))
+    lowest = np.maximum(ends.max(axis=1, keepdims=True), heights[:, None, None])
+    rises = np.where(ends > -np.inf, ends, lowest - _CLIFF) - heights[:, None, None]
+    bends = np.minimum(-rises.sum(axis=1), 1e4)
+    curvature = bends[:, :, None] * np.eye(dims)
+    # Cross terms mean something only once every axis is near its proper length.
+    first, second = np.triu_indices(dims, 1)
+    scaled = np.flatnonzero((np.abs(bends) < 8).all(axis=1)) if dims > 1 else []
+    for rows in np.array_split(scaled, max(len(scaled) * dims**3 // 200_000, 1)):
+        if len(rows):
+            a, b = axes[rows][:, first] / 2, axes[rows][:, second] / 2
+            steps = np.stack([a + b, -a - b, a - b, b - a], axis=1)
+            corners = log_posterior(meter, z[rows, None, None] + steps) - heights[rows, None, None]
+            with np.errstate(invalid="ignore"):
+                cross = np.nan_to_num(np.array([-1, -1, 1, 1]) @ corners, posinf=0, neginf=0)
+            curvature[rows[:, None], first, second] = curvature[rows[:, None], second, first] = (
+                cross
+            )
+    return (rises[:, 0] - rises[:, 1]) / 2, curvature
 
 
-def hilltops(meter: Meter, survey: Survey, known: Known, search: float) -> tuple[Array, Array]:
-    """Return survey points that a valley parts from all better ones, and their log posterior."""
-    heights = survey.log_likelihood + log_standard_normal(survey.z)
-    order = np.argsort(-heights)
-    z, heights = survey.z[order], heights[order]
-    (count, dims), most = z.shape, int(_CLIMBERS * max(search, 1))
-    if count < 100 or meter.left < 100 * most or np.ptp(survey.log_likelihood) == 0:
-        return z[:0], heights[:0]
-    rows = np.arange(1, count)
-    if dims <= 3:
-        neighbours = cKDTree(z, balanced_tree=False).query(z[1:], k=2 * dims + 1)[1]
-        rows = rows[neighbours.min(axis=1) >= rows]
-    rows = rows[: 16 * most]
-    rows = rows[~known(z[rows], heights[rows])]
-    tops = np.zeros(1, int)
-    if len(rows):
-        gaps = z[_nearest_better(z, rows)] - z[rows]
-        # The log of how many survey points would fit between a point and its better.
-        isolation = dims / 2 * np.log((gaps**2).sum(axis=1) + 1e-300) + log_standard_normal(z[rows])
-        chosen = np.sort(np.argsort(-isolation)[: 3 * most])
-        rows, gaps = rows[chosen], gaps[chosen]
-        between = _log_posterior(meter, z[rows, None] + _ALONG[:, None] * gaps[:, None])
-        tops = np.r_[0, rows[between.min(axis=1) < heights[rows] - 0.5]]
-    tops = tops[: max(most * 6 // max(dims, 6), 4)] if len(tops) > 1 or dims <= 6 else tops[:0]
-    return z[tops], heights[tops]
+def climb(meter: Meter, starts: Array, heights: Array, factor: Array, known: Known) -> Peaks:
+    """Climb from every start at once, and return the summits that were not known.
 
-
-def climb(
-    meter: Meter,
-    starts: Array,
-    heights: Array,
-    factor: Array,
-    known: Known,
-    rng: np.random.Generator,
-) -> tuple[Mixture, Array]:
-    """Climb from every start at once; return a Gaussian and a rough log mass for each summit.
-
-    This is an evolution strategy that adapts each climber's covariance. Climbers that reach
-    known ground stop, and the least promising are dropped as the rounds go by.
+    This is Newton's method with finite steps one standard deviation long, so that it sees the
+    shape of the mass rather than of the very top. Climbers that reach known ground stop.
     """
-    dims = starts.shape[1]
-    brood = 8 + 4 * dims
-    elite = brood // 3
-    ranks = np.log(elite + 0.5) - np.log(np.arange(1, elite + 1))
-    ranks /= ranks.sum()
-    rate = min(0.6, 3 / (ranks @ ranks) / (dims + 2) ** 1.5)
-    best, heights, means = starts.copy(), heights.copy(), starts.copy()
-    factors, drops = np.tile(factor, (len(starts), 1, 1)), np.full(len(starts), np.inf)
-    active = np.flatnonzero(~known(best, heights))
-    allowance = meter.left // 4
-    for number in range(1, 41 + 6 * dims):
-        allowance -= brood * len(active)
-        if not len(active) or allowance < 0:
+    count, dims = starts.shape
+    z, heights, axes = starts.copy(), heights.copy(), np.tile(factor.T, (count, 1, 1))
+    active, allowance = np.flatnonzero(~known(z, heights)), meter.calls + meter.left // 4
+    for number in range(_ROUNDS):
+        if not len(active) or meter.calls + len(active) * (2 * dims**2 + 5) > allowance:
             break
-        noise = rng.standard_normal((len(active), brood, dims))
-        steps = noise @ factors[active].transpose(0, 2, 1)
-        found = _log_posterior(meter, means[active, None] + steps)
-        order = np.argsort(-found, axis=1)
-        found = np.take_along_axis(found, order, axis=1)
-        steps = np.take_along_axis(steps, order[:, :elite, None], axis=1)
-        lead = heights[active] - found[:, 0]
-        better = lead < 0
-        best[active[better]] = (means[active] + steps[:, 0])[better]
-        heights[active[better]] = found[better, 0]
-        drops[active] = heights[active] - found[:, brood // 2]
-        # A brood far below its climber's best has stepped off the peak: go back, and step smaller.
-        lost = (lead > 0.3 * drops[active]) | (found[:, elite] == -np.inf)
-        covariances = factors[active] @ factors[active].transpose(0, 2, 1)
-        learnt = (steps.transpose(0, 2, 1) * ranks) @ steps
-        adapted = (1 - rate) * covariances + rate * learnt
-        factors[active] = cholesky(np.where(lost[:, None, None], 0.3 * covariances, adapted))
-        means[active] = np.where(lost[:, None], best[active], means[active] + ranks @ steps)
-        arrived = known(best[active], heights[active]) if number % 3 == 0 else False
-        active = active[~(arrived | (drops[active] < 0.3 * dims))]
-        if number % (5 + dims // 2) == 0 and len(active) > 3:
-            promise = heights[active] + 2 * np.minimum(drops[active], 1e3)
-            active = active[np.argsort(-promise)[: max(len(active) // 2, 3)]]
-    new = ~known(best, heights) & np.isfinite(drops)
-    # On a Gaussian peak, draws with its covariance fall by about d/2.
-    widths = np.sqrt(dims / 2 / np.maximum(drops[new], 0.01 * dims))
-    factors = factors[new] * widths[:, None, None]
-    log_masses = heights[new] + half_log_det(factors) + dims / 2 * LOG_2PI
-    return Mixture(np.ones(len(factors)), best[new], factors), log_masses
+        gradient, curvature = _slopes(meter, z[active], heights[active], axes[active])
+        values, vectors = np.linalg.eigh(np.clip(curvature, -1e4, 1e4))
+        values = np.clip(np.abs(values), 0.1, 1e4)
+        turn = (vectors / np.sqrt(values)[:, None]) @ vectors.transpose(0, 2, 1)
+        # No posterior is wider than the prior by much, whatever a flat stretch suggests.
+        new = turn @ axes[active]
+        axes[active] = new / np.maximum(np.linalg.norm(new, axis=2, keepdims=True), 1)
+        step = (np.clip(gradient, -1e6, 1e6)[:, None] @ turn @ axes[active])[:, 0]
+        step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
+        trials = z[active, None] + _STRIDES[:, None] * step[:, None]
+        found = log_posterior(meter, trials)
+        gains = np.maximum(found.max(axis=1) - heights[active], 0)
+        z[active[gains > 0]] = trials[np.arange(len(active)), found.argmax(axis=1)][gains > 0]
+        heights[active] += gains
+        arrived = (gains < 0.1) & (np.abs(np.log(values)).max(axis=1) < 1.2)
+        promise = heights[active] + 5 * gains
+        promising = promise >= np.sort(promise)[-max(len(active) * 3 // 4, 3) :][0]
+        stays = ~arrived & ~known(z[active], heights[active]) & (promising | (number < 5))
+        active = active[stays]
+    peaks = Peaks(z, heights, cholesky(axes.transpose(0, 2, 1) @ axes))
+    return _distinct(peaks[~known(z, heights)])
 
 
-def survey_spacing(survey: Survey) -> Array:
-    """Return a first step for climbers: a third of the gap between survey points."""
-    dims = survey.z.shape[1]
-    return np.eye(dims) * math.exp((survey.log_volume.value - math.log(len(survey.z))) / dims) / 2
+def _distinct(peaks: Peaks) -> Peaks:
+    """Keep one climber of those that met on the same summit."""
+    peaks = peaks[np.argsort(-peaks.heights)]
+    gaps = np.linalg.solve(peaks.factors, (peaks.z - peaks.z[:, None]).transpose(0, 2, 1))
+    return peaks[~np.triu((gaps**2).sum(axis=1) < 1, 1).any(axis=0)]

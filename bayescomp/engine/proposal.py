@@ -1,14 +1,15 @@
 """Densities that can be drawn from and evaluated exactly, fitted to a cloud of points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescomp.engine.cloud import Cloud
-from bayescomp.engine.fitting import fit_mixture
+from bayescomp.engine.fitting import fit_mixture, subdivided
 from bayescomp.engine.mixture import Mixture, pick
-from bayescomp.engine.warp_fitting import fit_turn, fit_warps
-from bayescomp.engine.warps import Warp
+from bayescomp.engine.target import Target
+from bayescomp.engine.warp_fitting import fit_squash, fit_turn, fit_warps, log_spread
+from bayescomp.engine.warps import Bend, Warp
 from bayescomp.numerics import Array, log_sum_rows
 
 _ROWS = 8192
@@ -21,6 +22,11 @@ class Shape:
     mixture: Mixture
     warps: tuple[Warp, ...] = ()
     tails: float = 0.0
+
+    @property
+    def drivers(self) -> list[int]:
+        """The coordinates that run along the posterior's ridges."""
+        return sorted({warp.driver for warp in self.warps if isinstance(warp, Bend)})
 
     def forward(self, z: Array) -> tuple[Array, Array]:
         log_jacobian = np.zeros(len(z))
@@ -65,18 +71,31 @@ class Proposal:
         return z
 
 
+def _best_warps(x: Array, weights: Array, flat: list[int]) -> tuple[tuple[Warp, ...], Array, float]:
+    """Fit warps with and without a squash, and return the better as `fit_warps` does."""
+    options = [fit_warps(x, weights)]
+    for squash in fit_squash(x, weights, flat):
+        squashed, log_jacobian = squash.forward(x)
+        warps, y, credit = fit_warps(squashed, weights)
+        options.append(((squash, *warps), y, credit + float(weights @ log_jacobian)))
+    return max(options, key=lambda option: option[2] - log_spread(option[1], weights))
+
+
 def fit_shapes(
-    cloud: Cloud, periodic: tuple[int, ...], warp: bool, overlap: bool = False
+    cloud: Cloud, target: Target, warp: bool, overlap: bool = False
 ) -> tuple[Shape, Shape]:
     """Return the best shape for a cloud, and the best without bends (often the same one)."""
-    turn = fit_turn(cloud.z, cloud.weights, periodic)
+    weights = cloud.weights / cloud.weights.sum()
+    turn = fit_turn(cloud.z, weights, target.periodic)
     x = turn[0].forward(cloud.z)[0] if turn else cloud.z
-    mixture, score = fit_mixture(x, cloud.weights, overlap)
-    plain = Shape(mixture, turn)
-    if warp:
-        warps, y, credit = fit_warps(x, cloud.weights)
-        if warps:
-            warped, warped_score = fit_mixture(y, cloud.weights, overlap)
-            if warped_score + credit > score:
-                return Shape(warped, turn + warps), plain
-    return plain, plain
+    mixture, score = fit_mixture(x, weights)
+    best = plain = Shape(mixture, turn)
+    warps, y, credit = _best_warps(x, weights, list(target.flat)) if warp else ((), x, 0.0)
+    if warps:
+        warped, warped_score = fit_mixture(y, weights)
+        if warped_score + credit > score:
+            best, score, x = Shape(warped, turn + warps), warped_score, y
+    if overlap:
+        finer = replace(best, mixture=subdivided(best.mixture, score, x, weights))
+        return finer, finer if best is plain else plain
+    return best, plain

@@ -42,15 +42,16 @@ def fill_region(
             "extreme points. Check it, or build it into the priors, for example "
             '"b": lambda a: bc.Uniform(a, 1).'
         )
-    inside = Target(target.dims, lambda z: np.where(allowed(z), 0.0, -np.inf))
-    mixer = Mixer(Meter(inside, 1 << 62), rng)
+    inside = Target(target.dims, lambda z: np.where(allowed(z), 0.0, -np.inf), flat=target.flat)
+    meter = Meter(inside, 1 << 62)
+    mixer = Mixer(meter, rng)
     count = max(_POPULATION, 30 * target.dims)
     for number in range(13):
         cloud = Cloud.even(z, np.zeros(len(z)))
         parents = resample(cloud.weights, count if number < 12 else max(size, count), rng)
         z = mixer.spread(cloud, parents, Level())[0]
-    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), (), warp=True)[0]
+    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), inside, warp=True)[0]
     shape = Shape(fitted.mixture, fitted.warps, tails=0.2)
     test = shape.draw(4 * _TRIES, rng)
-    log_weights = inside.log_likelihood(test) + log_standard_normal(test) - shape.log_density(test)
+    log_weights = meter(test) + log_standard_normal(test) - shape.log_density(test)
     return rng.permutation(z), log_mean(log_weights)

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescomp.engine.adapt import Adapter, Trial
+from bayescomp.engine.adapt import Adapter
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.explore import Exploration, explore, live_points
 from bayescomp.engine.survey import Survey, survey_prior
 from bayescomp.engine.target import Meter, Target
+from bayescomp.engine.trial import Trial
 from bayescomp.engine.weighing import Sample, weigh
 from bayescomp.numerics import Estimate
 
 Explorer = Callable[[Meter, Survey, int, np.random.Generator], Exploration]
 _MAX_EXPLORATIONS = 6
-_MAX_MEASUREMENTS = 3
+_MAX_MEASUREMENTS = 5
 
 
 @dataclass(frozen=True)
@@ -72,28 +73,29 @@ def _suspect(exploration: Exploration, trial: Trial) -> bool:
     )
 
 
-def _weight_problems(sample: Sample, trial: Trial, adapter: Adapter) -> list[str]:
-    tolerance, problems = adapter.tolerance, []
+def _weight_problems(sample: Sample, trial: Trial) -> list[str]:
+    tolerance, problems = trial.tolerance, []
     if sample.log_evidence.error > tolerance:
         problems.append(f"the error did not reach the tolerance of {tolerance:g}")
     elif sample.pareto_k > 0.7 and sample.heaviest > 0.5 * tolerance:
         problems.append(f"a few draws carry too much weight (Pareto k = {sample.pareto_k:.2f})")
-    if trial.thin_share > 2 * adapter.allowed_thin:
+    if trial.thin_share > 2 * trial.allowed_thin:
         problems.append("part of the posterior was not shown to be well sampled")
     return problems
 
 
 def _measure(adapter: Adapter, trial: Trial) -> tuple[Sample, Trial, list[Estimate]]:
     """Weigh a sample sized from the pilot; refit and start afresh if its weights misbehave."""
-    meter, attempts = adapter.meter, []
+    meter, attempts, count = adapter.meter, [], 0
     while True:
-        count = max(min(trial.draws, meter.left, meter.budget // 3), 2)
+        # A sample that failed has shown more of the weights' tail than any pilot.
+        count = max(min(max(trial.draws, count), meter.left, meter.budget // 3), 2)
         sample = weigh(meter, trial.pilot.proposal, count, adapter.rng)
         attempts.append(sample.log_evidence)
         hopeless = sample.outliers is None or meter.left < count + 10_000
         if hopeless or len(attempts) == _MAX_MEASUREMENTS:
             return sample, trial, attempts
-        if not _weight_problems(sample, trial, adapter):
+        if not _weight_problems(sample, trial):
             return sample, trial, attempts
         assert sample.outliers is not None
         adapter.learn(sample.cloud().capped(), 0.6)
@@ -113,7 +115,7 @@ def _record(
     adapter: Adapter, trial: Trial, explorations: list[Exploration], draws: int, settled: bool
 ) -> Run:
     sample, trial, attempts = _measure(adapter, trial)
-    problems = _weight_problems(sample, trial, adapter)
+    problems = _weight_problems(sample, trial)
     nested = [exploration.log_evidence for exploration in explorations]
     if not settled:
         problems.append("independent searches did not agree on where the posterior lies")
@@ -142,12 +144,13 @@ def _record(
     )
 
 
-def _nested_estimate(nested: list[Estimate], default: Estimate) -> Estimate:
-    """Return the first search's estimate, with an error no smaller than later searches show."""
+def _nested_estimate(nested: list[Estimate], measured: Estimate) -> Estimate:
+    """Return the first search's estimate, with an error no smaller than later work has shown."""
     if not nested:
-        return default
+        return measured
     scatter = float(np.std([e.value for e in nested], ddof=1)) if len(nested) > 1 else 0.0
-    return Estimate(nested[0].value, max(nested[0].error, scatter))
+    missed = abs(nested[0].value - measured.value) if abs(_gap(nested[0], measured)) > 1 else 0.0
+    return Estimate(nested[0].value, max(nested[0].error, scatter, missed))
 
 
 def integrate(
@@ -167,7 +170,7 @@ def integrate(
     cost = meter.calls
     adapter = Adapter(meter, explorations[0].cloud, tolerance, rng)
     trial = adapter.settle(survey, search)
-    settled = explorations[0].finished and not adapter.peaks
+    settled = explorations[0].finished and not adapter.surprised
     settled = settled and not _suspect(explorations[0], trial)
     # Search again, each time harder, until a search finds nothing that the proposal lacks.
     while not settled and len(explorations) < _MAX_EXPLORATIONS and meter.left > 3 * cost:
@@ -176,10 +179,10 @@ def integrate(
         another = explore(meter, survey, live * scale, rng)
         explorations.append(another)
         cost, draws = meter.calls - before, draws + survey.draws
-        missed = trial.thin(another.cloud, tolerance)
+        missed = trial.thin(another.cloud)
         adapter.learn(another.cloud, 0.4)
         new_peaks = adapter.look_for_peaks(trial, survey, search)
-        settled = another.finished and missed <= adapter.allowed_thin and not new_peaks
+        settled = another.finished and missed <= trial.allowed_thin and not new_peaks
         if not settled:
             trial = adapter.settle()
     return _record(adapter, trial, explorations, draws, settled)

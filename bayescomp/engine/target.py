@@ -7,19 +7,23 @@ import numpy as np
 
 from bayescomp.numerics import Array
 
+OUTSIDE = 1e9  # the coordinate of a proposed point that lies beyond the bounds of the prior
+
 
 @dataclass(frozen=True)
 class Target:
     """A likelihood in coordinates where the prior is standard normal.
 
     Both functions take rows of shape (n, dims). `log_likelihood` is -inf wherever `allowed` is
-    false; `allowed` exists apart from it because it is cheap to ask.
+    false; `allowed` exists apart from it because it is cheap to ask. `flat` lists coordinates whose
+    parameter has a flat prior between two bounds.
     """
 
     dims: int
     log_likelihood: Callable[[Array], Array]
     allowed: Callable[[Array], Array] | None = None
     periodic: tuple[int, ...] = ()
+    flat: tuple[int, ...] = ()
 
 
 class Meter:
@@ -36,4 +40,8 @@ class Meter:
 
     def __call__(self, z: Array) -> Array:
         self.calls += len(z)
+        if len(z) and not np.abs(z).max() < OUTSIDE:
+            inside, out = np.abs(z).max(axis=1) < OUTSIDE, np.full(len(z), -np.inf)
+            out[inside] = self.target.log_likelihood(z[inside]) if inside.any() else 0
+            return out
         return self.target.log_likelihood(z) if len(z) else np.empty(0)

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayescomp.engine.target import OUTSIDE
 from bayescomp.numerics import Array, log_standard_normal, piecewise_linear
 
 
@@ -39,11 +40,30 @@ class Turn:
         return self._turned(y, self.seams)
 
 
+@dataclass(frozen=True)
+class Squash:
+    """Goes back to the unit interval, where a ridge that runs into a flat prior's bound is not bent."""
+
+    columns: Array
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        y = x.copy()
+        y[:, self.columns] = ndtr(x[:, self.columns])
+        # The clip leaves points outside the bounds a density, so that their weight is plain zero.
+        return y, log_standard_normal(np.clip(x[:, self.columns], -40, 40))
+
+    def backward(self, y: Array) -> Array:
+        x, u = y.copy(), y[:, self.columns]
+        x[:, self.columns] = np.where((u > 0) & (u < 1), ndtri(u), OUTSIDE)
+        return x
+
+
 def spline_basis(t: Array, knots: Array) -> Array:
-    """Cubic spline terms 1, t, t², t³, ..., held level a little beyond the outer knots."""
-    t = np.clip(t, knots[0], knots[-1])
-    square, beyond = t * t, np.maximum(t - knots[1:-1, None], 0)
-    return np.vstack([np.ones_like(t), t, square, square * t, beyond * beyond * beyond]).T
+    """Cubic spline terms 1, t, t², t³, ..., continued straight beyond the outer knots."""
+    inside = np.clip(t, knots[0], knots[-1])
+    past, bases = t - inside, np.vstack([inside, np.maximum(inside - knots[1:-1, None], 0)])
+    cubes = bases * bases * (bases + 3 * past)
+    return np.vstack([np.ones_like(t), t, inside * (inside + 2 * past), cubes]).T
 
 
 @dataclass(frozen=True)

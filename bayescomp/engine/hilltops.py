@@ -1,0 +1,62 @@
+"""Picks out survey points that stand on hills of their own."""
+
+import math
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from bayescomp.engine.peaks import Known, log_posterior
+from bayescomp.engine.survey import Survey
+from bayescomp.engine.target import Meter
+from bayescomp.numerics import Array, log_standard_normal
+
+_CLIMBERS = 48
+_ALONG = np.array([0.1, 0.3, 0.6])
+
+
+def _nearest_better(z: Array, rows: Array) -> Array:
+    """Return the nearest earlier row for each listed row of points sorted best first."""
+    pool = z[: rows.max()].astype(np.float32)
+    squares = np.einsum("ij,ij->i", pool, pool)
+    nearest = []
+    for block in np.array_split(rows, len(rows) // 128 + 1):
+        distances = squares - 2 * z[block].astype(np.float32) @ pool.T
+        distances[np.arange(len(pool)) >= block[:, None]] = np.inf
+        nearest.append(distances.argmin(axis=1))
+    return np.concatenate(nearest)
+
+
+def hilltops(meter: Meter, survey: Survey, known: Known, search: float) -> tuple[Array, Array]:
+    """Return survey points that a valley parts from all better ones, and their log posterior."""
+    heights = survey.log_likelihood + log_standard_normal(survey.z)
+    order = np.argsort(-heights)
+    z, heights = survey.z[order], heights[order]
+    (count, dims), most = z.shape, int(_CLIMBERS * max(search, 1))
+    if count < 100 or meter.left < 100 * most or np.ptp(survey.log_likelihood) == 0:
+        return z[:0], heights[:0]
+    rows = np.arange(1, count)
+    if dims <= 3:
+        neighbours = cKDTree(z, balanced_tree=False).query(z[1:], k=2 * dims + 1)[1]
+        rows = rows[neighbours.min(axis=1) >= rows]
+    rows = rows[: 16 * most]
+    rows = rows[~known(z[rows], heights[rows])]
+    tops = np.zeros(1, int)
+    if len(rows):
+        gaps = z[_nearest_better(z, rows)] - z[rows]
+        # The log of how many survey points would fit between a point and its better.
+        isolation = dims / 2 * np.log((gaps**2).sum(axis=1) + 1e-300) + log_standard_normal(z[rows])
+        chosen = np.sort(np.argsort(-isolation)[: 3 * most])
+        rows, gaps = rows[chosen], gaps[chosen]
+        between = log_posterior(meter, z[rows, None] + _ALONG[:, None] * gaps[:, None])
+        tops = np.r_[0, rows[between.min(axis=1) < heights[rows] - 0.5]]
+    # A climb costs about d² calls a step, so fewer are made in many dimensions.
+    tops = (
+        tops[: max(most * 16 // max(dims, 4) ** 2, 3)] if len(tops) > 1 or dims <= 6 else tops[:0]
+    )
+    return z[tops], heights[tops]
+
+
+def survey_spacing(survey: Survey) -> Array:
+    """Return a first step for climbers: half the gap between survey points."""
+    dims = survey.z.shape[1]
+    return np.eye(dims) * math.exp((survey.log_volume.value - math.log(len(survey.z))) / dims) / 2
