@@ -1,0 +1,199 @@
+"""A PyMC model as an ordinary hypothesis: priors of this library, and a compiled likelihood."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph import Variable
+
+from bayescomp.declare.from_pymc import graphs
+from bayescomp.declare.from_pymc.families import IMPROPER
+from bayescomp.declare.from_pymc.observations import DataFunction, Likelihood, total
+from bayescomp.declare.from_pymc.priors import require_determined, translated
+from bayescomp.declare.from_pymc.restrictions import Potential, Scalar, reachable
+from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, snapshot
+from bayescomp.declare.hypothesis import Hypothesis
+from bayescomp.declare.prior import clean_priors, joint_prior
+from bayescomp.errors import DeclarationError, suggestion
+
+_MOST_IDLE = 20  # values that no data bear on; more would slow the run, and are drawn afterwards
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PyMCHypothesis(Hypothesis):
+    """A hypothesis read from a `pm.Model`.
+
+    Attributes:
+        likelihood: Holds the copy of the model, and its observed data.
+        integrated: Free variables that integrate to one, and so are not among the priors.
+    """
+
+    likelihood: Likelihood
+    potentials: tuple[Potential, ...]
+    integrated: tuple[Random, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        source = self.likelihood.source
+        notes = [potential.note(self.prior) for potential in self.potentials]
+        notes += [
+            f"The {v.transform.name} transform of {v.name!r} counts as a constraint, and the prior "
+            "is renormalised."
+            for v in source.free
+            if v.transform is not None
+        ]
+        if self.integrated:
+            names = ", ".join(repr(variable.name) for variable in self.integrated)
+            notes.append(f"Integrated out exactly, since no data depend on them: {names}.")
+        if not source.observed and all(potential.is_prior for potential in self.potentials):
+            notes.append("The model has no observed variable, so its evidence is 1.")
+        return tuple(notes)
+
+    def with_priors(self, changes: Mapping[str, Any]) -> Hypothesis:
+        """Return a copy with some priors replaced. The likelihood and constraints stay."""
+        new = super().with_priors(changes)
+        for variable in self.likelihood.source.free:
+            if variable.name in changes:
+                _check_fits(variable, new)
+        return new
+
+
+def _check_fits(variable: Random, hypothesis: Hypothesis) -> None:
+    name, block = variable.name, hypothesis.prior.blocks.get(variable.name)
+    value: Any = hypothesis.prior.fixed.get(name)
+    shape = block.shape if block else np.shape(value)
+    start = f"Hypothesis {hypothesis.name!r}: {name!r}"
+    if shape != variable.shape and (block or shape):
+        raise DeclarationError(
+            f"{start} has shape {variable.shape} in the PyMC model, but its new prior has shape "
+            f"{shape}. Give it that shape."
+        )
+    whole = block.example.discrete if block else np.all(value == np.round(value))
+    if variable.value.dtype != "float64" and not whole:
+        raise DeclarationError(
+            f"{start} is a whole number in the PyMC model. Give it a discrete prior, such as "
+            "bc.DiscreteUniform, or a whole number."
+        )
+
+
+def _integrated(source: Snapshot) -> tuple[Random, ...]:
+    """Return the free variables to leave out: missing data and the like, if nothing uses them."""
+
+    def with_parents(wanted: Sequence[Variable]) -> set[str]:
+        found: set[str] = set()
+        while new := [v for v in source.among_free(wanted) if v.name not in found]:
+            found.update(v.name for v in new)
+            wanted = [v.draw for v in new]
+        return found
+
+    needs = [*(v.log_density for v in source.observed), *source.potentials.values()]
+    needs += [v.value for v in source.free if v.transform is not None]
+    needed = with_parents(needs)
+    idle = [v for v in source.free if v.name not in needed and not v.name.endswith("_unobserved")]
+    if sum(math.prod(v.shape) for v in idle) <= _MOST_IDLE:
+        needed |= with_parents([v.value for v in idle])
+    return tuple(v for v in source.free if v.name not in needed)
+
+
+def _potentials(source: Snapshot, named: Iterable[str]) -> tuple[Potential, ...]:
+    given = [named] if isinstance(named, str | Variable) else named
+    names = [getattr(name, "name", name) for name in given]
+    for name in names:
+        if name not in source.potentials:
+            raise DeclarationError(
+                f"the model has no Potential {name!r}. {suggestion(name, source.potentials)}"
+            )
+    for name, graph in source.potentials.items():
+        require_determined(f"the Potential {name!r}", [graph])
+    return tuple(
+        Potential(name, source.function([total([graph])]), name in names)
+        for name, graph in source.potentials.items()
+    )
+
+
+def _obstacle(source: Snapshot, kept: Sequence[Random]) -> str | None:
+    for variable in kept:
+        for parent in graphs.used([variable.draw], source.data):
+            return f"the prior of {variable.name!r} depends on the observed {parent.name!r}"
+    return None
+
+
+def _parts(model: pm.Model, prior_potentials: Iterable[str]) -> tuple[dict[str, Any], Any]:
+    """Return the arguments of the hypothesis, and the log of the weight on its prior."""
+    source = snapshot(model)
+    for variable in source.observed:
+        require_determined(f"the density of {variable.name!r}", [variable.log_density])
+    potentials, integrated = _potentials(source, prior_potentials), _integrated(source)
+    kept = [variable for variable in source.free if variable not in integrated]
+    priors = {variable.name: translated(variable, source) for variable in kept}
+    for variable in integrated:
+        if type(variable.draw.owner.op).__name__ in IMPROPER:
+            translated(variable, source)  # which refuses it
+    terms = {side: [source.potentials[p.name] for p in potentials if p.is_prior == side] for side in (True, False)}
+    likelihood = Likelihood(source, terms[False])
+    parts = {"priors": priors, "likelihood": likelihood, "potentials": potentials, "integrated": integrated}
+    if terms[False] or not likelihood.observed.size:
+        parts["log_likelihood"] = likelihood
+    else:
+        parts["model"] = DataFunction(likelihood, _obstacle(source, kept))
+        parts["observed"] = likelihood.observed
+    conditions, weight = [], None
+    if transformed := [variable for variable in kept if variable.transform is not None]:
+        prior = joint_prior(clean_priors(priors))
+        conditions = [reachable(variable, source, prior) for variable in transformed]
+    if terms[True]:
+        log_weight = total(terms[True])
+        conditions.append(pt.neq(log_weight, -np.inf))
+        weight = Scalar(source.function([log_weight]))
+    if conditions:
+        parts["constraint"] = Scalar(source.function([pt.all(pt.stack(conditions))]))
+    return parts, weight
+
+
+def pymc_hypothesis(name: str, model: Any, prior_potentials: Iterable[str] = ()) -> Hypothesis:
+    """Read a model, which is left unchanged and may change afterwards."""
+    try:
+        with graphs.building():
+            parts, weight = _parts(_pymc_model(model), prior_potentials)
+    except DeclarationError as error:
+        raise DeclarationError(f"Hypothesis {name!r}: {error}") from error.__cause__
+    hypothesis = PyMCHypothesis(name, **parts)
+    if weight is not None:
+        weight.names = hypothesis.constraint_parameters
+        object.__setattr__(hypothesis, "log_prior_weight", weight)
+    for potential in hypothesis.potentials:
+        if note := potential.cut_note(hypothesis.prior):
+            # A script that reads only the Bayes factor never sees the summary.
+            warnings.warn(f"Hypothesis {name!r}: {note}", stacklevel=4)
+    return hypothesis
+
+
+def _pymc_model(model: Any) -> pm.Model:
+    if type(model).__module__.startswith("bambi.") and hasattr(model, "build"):
+        if model.backend is None:
+            raise DeclarationError("the Bambi model is not built yet. Call its .build() first.")
+        model = model.backend.model
+    if not isinstance(model, pm.Model):
+        raise DeclarationError(
+            f"expected a pm.Model, not {model!r:.60}. To mix models with other hypotheses, give "
+            "compare a list, and wrap each model in Hypothesis.from_pymc(name, model)."
+        )
+    return model
+
+
+def prior_from_pymc(distribution: Variable) -> Any:
+    """Return the prior that a `.dist()` of PyMC stands for."""
+    if getattr(getattr(distribution.owner, "op", None), "ndim_supp", None) is None:
+        raise DeclarationError(
+            f"{distribution} is not a distribution. Give one such as pm.Normal.dist(0, 1)."
+        )
+    with graphs.building():
+        model = pm.Model(model=None)
+        model.register_rv(distribution.owner.clone().outputs[distribution.index], "the new prior")
+        source = snapshot(model)
+        return translated(source.free[0], source)

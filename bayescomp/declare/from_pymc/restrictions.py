@@ -1,0 +1,109 @@
+"""Transforms and Potentials that cut or reshape a model's prior."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import Variable
+
+from bayescomp.declare.from_pymc.program import Function, TakesNames, rows_in
+from bayescomp.declare.from_pymc.snapshot import Random, Snapshot
+from bayescomp.declare.prior import JointPrior
+from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array
+
+_PROBES = 4000
+_FLOOR = -500.0  # a penalty this large stands for -inf
+
+
+class Scalar(TakesNames):
+    """One number or truth value for each point."""
+
+    def __init__(self, function: Function) -> None:
+        self._function, self.names = function, list(function.shapes)
+
+    def __call__(self, /, **point: Any) -> Array:
+        return self._function(point, rows_in(point, self._function.shapes))[0]
+
+
+def probes(prior: JointPrior, names: Sequence[str]) -> dict[str, Any]:
+    """Return the same draws from the prior every time, for some parameters and their parents."""
+    needed = prior.ancestry(names)
+    z = np.random.default_rng(0).standard_normal((_PROBES, needed.dims))
+    return {**prior.fixed, **needed.values(z)}
+
+
+def _in_order(x: Any, sign: int) -> Any:
+    return (sign * x[..., 1:] > sign * x[..., :-1]).all()
+
+
+def _chain(transform: Any) -> list[Any]:
+    links = getattr(transform, "transform_list", None)
+    return [transform] if links is None else [t for link in links for t in _chain(link)]
+
+
+def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> Variable:
+    """Return the condition that a variable's own transform puts on it."""
+    transform, x, inputs = variable.transform, variable.value, variable.draw.owner.inputs
+    free = transform.forward(x, *inputs)
+    reached = (pt.abs(free) < np.inf).all()
+    gap = pt.abs(transform.backward(free, *inputs) - x).max() / pt.abs(x).max()
+    test = source.function([reached, gap])
+    values = probes(prior, list(test.shapes))
+    if type(_chain(transform)[-1]).__name__ == "Ordered" and x.ndim:
+        # Where it is a plain ordering, say so: that still holds when a sweep moves the bounds.
+        rising = np.sort(values[variable.name], axis=-1)
+        up, down, mixed = (
+            test(values | {variable.name: v}, _PROBES)[0]
+            for v in (rising, rising[..., ::-1], values[variable.name])
+        )
+        for sign, held, ordered in ((1, up, rising), (-1, down, rising[..., ::-1])):
+            already = (values[variable.name] == ordered).reshape(_PROBES, -1).all(axis=1)
+            if held.mean() > 0.999 and (mixed == already).mean() > 0.999:
+                return _in_order(x, sign)
+    held, gaps = test(values, _PROBES)
+    if held.any() and (gaps[held] > 1e-4).mean() > 0.001:
+        raise DeclarationError(
+            f"the {transform.name} transform of {variable.name!r} does not just cut off part of its "
+            "prior, so the prior has no defined mass. Use a distribution with that support, such "
+            "as Dirichlet, ZeroSumNormal or VonMises."
+        )
+    return reached
+
+
+@dataclass(frozen=True, eq=False)
+class Potential:
+    """A Potential, and the side of Bayes' rule on which it counts."""
+
+    name: str
+    total: Function
+    is_prior: bool
+
+    def share_kept(self, prior: JointPrior) -> float | None:
+        """Return the share of the prior that it allows, if all it does is to cut off the rest."""
+        (logs,) = self.total(probes(prior, list(self.total.shapes)), _PROBES)
+        kept = logs == 0
+        hard = kept.any() or (logs == logs[0]).all()
+        return float(kept.mean()) if hard and (kept | (logs < _FLOOR)).all() else None
+
+    def cut_note(self, prior: JointPrior) -> str | None:
+        share = None if self.is_prior else self.share_kept(prior)
+        if share is None or share == 1:
+            return None
+        effect = f"all but {share:.1%} of the prior. Counted as likelihood, it lowers ln Z by "
+        effect += f"about {-math.log(share):.2f}" if share else f"over {math.log(_PROBES / 3):.0f}"
+        return (
+            f"The Potential {self.name!r} only cuts off {effect}. If it restricts the prior, "
+            f"use Hypothesis.from_pymc(..., prior_potentials=[{self.name!r}])."
+        )
+
+    def note(self, prior: JointPrior) -> str:
+        if self.is_prior:
+            return f"The Potential {self.name!r} counts as prior, and the prior is renormalised."
+        return self.cut_note(prior) or (
+            f"The Potential {self.name!r} counts as likelihood, with its constants as written. "
+            "If it belongs to the prior, name it in prior_potentials=."
+        )

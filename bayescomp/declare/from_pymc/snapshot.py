@@ -1,0 +1,180 @@
+"""A private copy of a PyMC model, with a placeholder for each variable's untransformed value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import PartialObservedRV
+from pymc.distributions.transforms import _default_transform
+from pymc.pytensorf import constant_fold
+from pytensor.graph import Apply, Constant, Variable
+from pytensor.tensor.shape import Shape, Shape_i
+
+from bayescomp.declare.from_pymc import graphs
+from bayescomp.declare.from_pymc.kernels import wide
+from bayescomp.declare.from_pymc.missing import split_normal
+from bayescomp.declare.from_pymc.program import Function, evaluated
+from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Random:
+    """A free or observed variable.
+
+    Attributes:
+        value: The placeholder that stands for it in every other graph.
+        draw: Its distribution, as a random graph of its parents' placeholders.
+        log_density: Pointwise, for an observed variable.
+        transform: The user's own transform, if a free variable has one.
+    """
+
+    value: Variable
+    draw: Variable
+    log_density: Variable | None = None
+    transform: Any = None
+
+    @property
+    def name(self) -> str:
+        return self.value.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.value.type.shape
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """All that is needed of a model, which can then change freely."""
+
+    free: list[Random]
+    observed: list[Random]
+    data: dict[Variable, Array]
+    potentials: dict[str, Variable]
+    deterministics: dict[str, Variable]
+    constants: dict[str, Array]
+    dims: dict[str, tuple[str | None, ...]]
+    coords: dict[str, tuple[Any, ...]]
+
+    def function(self, outputs: Sequence[Variable]) -> Function:
+        return Function(outputs, [variable.value for variable in self.free], self.data)
+
+    def among_free(self, outputs: Sequence[Variable]) -> list[Random]:
+        """Return the free variables that some graphs take directly."""
+        above = graphs.used(outputs, [variable.value for variable in self.free])
+        return [variable for variable in self.free if variable.value in above]
+
+
+def _step(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
+    outputs = graphs.remade(node, inputs)
+    if isinstance(node.op, Shape | Shape_i) and not isinstance(outputs[0], Constant):
+        (shape,) = constant_fold(outputs, raise_not_constant=False)
+        return [shape if isinstance(shape, Variable) else graphs.constant(shape)]
+    return outputs
+
+
+def shape_of(graph: Variable) -> tuple[int, ...]:
+    shape = graph.type.shape
+    if None in shape:
+        (shape,) = constant_fold([graph.shape], raise_not_constant=False)
+    if isinstance(shape, Variable):
+        raise DeclarationError(
+            f"the shape of {graph} depends on other variables. Give it a fixed shape."
+        )
+    return tuple(map(int, shape))
+
+
+def _placeholder(name: str, draw: Variable) -> Variable:
+    draw.name = name
+    return pt.tensor(name, dtype=wide(draw.dtype), shape=shape_of(draw))
+
+
+def _own_transform(model: pm.Model, rv: Variable) -> Any:
+    transform = model.rvs_to_transforms.get(rv)
+    if transform is None:
+        return None
+    default = _default_transform(rv.owner.op, rv)
+    # Intervals differ only in the function that gives their bounds.
+    bounds = [getattr(getattr(t, "args_fn", None), "__code__", None) for t in (transform, default)]
+    same = type(transform) is type(default) and bounds[0] is bounds[1]
+    return None if same else transform
+
+
+def _value_of(name: str, graph: Variable) -> Array:
+    if graphs.generators([graph]):
+        raise DeclarationError(
+            f"the data of {name!r} are a random minibatch, and an evidence needs them all. Pass "
+            "the whole array, without total_size=."
+        )
+    return evaluated(graph)
+
+
+def _with_density(variable: Random, data: Array) -> Random:
+    name, op = variable.name, type(variable.draw.owner.op).__name__
+    if op.startswith("Minibatch"):
+        raise DeclarationError(
+            f"{name!r} has total_size=, which scales its likelihood. Pass all the data without it."
+        )
+    if data.shape != variable.shape:
+        raise DeclarationError(
+            f"{name!r} has shape {variable.shape} but its data have shape {data.shape}. Give them "
+            "the same shape; .ravel() flattens a column."
+        )
+    if variable.log_density is not None:
+        return variable
+    try:
+        return replace(variable, log_density=pm.logp(variable.draw, variable.value, warn_rvs=False))
+    except (NotImplementedError, RuntimeError) as error:
+        raise DeclarationError(
+            f"PyMC has no density for the observed variable {name!r} ({error}). Give it a logp."
+        ) from None
+
+
+def _imputed_pair(node: Apply, inputs: list[Variable]) -> list[Random]:
+    """Return the seen and the missing part of vectors that have gaps."""
+    (seen_name, missing_name), (whole, mask) = (x.name for x in node.outputs), inputs
+    gaps = _value_of(seen_name, mask)
+    seen = pt.tensor(seen_name, dtype=wide(whole.dtype), shape=(int((~gaps).sum()),))
+    log_density, missing = split_normal(whole, gaps, seen)
+    return [
+        Random(seen, whole[~gaps], log_density),
+        Random(_placeholder(missing_name, missing), missing),
+    ]
+
+
+def snapshot(model: pm.Model) -> Snapshot:
+    randoms: dict[Variable, Random] = {}
+    declared = set(model.basic_RVs)
+
+    def step(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
+        if isinstance(node.op, PartialObservedRV):
+            randoms.update(zip(node.outputs, _imputed_pair(node, inputs), strict=True))
+            return [randoms[old].value for old in node.outputs]
+        outputs = list(_step(node, inputs))
+        for i, old in enumerate(node.outputs):
+            if old in declared:
+                value, transform = _placeholder(old.name, outputs[i]), _own_transform(model, old)
+                randoms[old], outputs[i] = Random(value, outputs[i], None, transform), value
+        return outputs
+
+    derived = [*model.potentials, *model.deterministics]
+    copies = dict(zip(derived, graphs.copied([*derived, *model.basic_RVs], step), strict=False))
+    observed = sorted(model.observed_RVs, key=lambda rv: rv.name)  # so that rivals agree
+    seen = {rv: _value_of(rv.name, model.rvs_to_values[rv]) for rv in observed}
+    return Snapshot(
+        free=[randoms[rv] for rv in model.free_RVs],
+        observed=[_with_density(randoms[rv], data) for rv, data in seen.items()],
+        data={randoms[rv].value: data.astype(randoms[rv].value.dtype) for rv, data in seen.items()},
+        potentials={x.name: copies[x] for x in model.potentials},
+        deterministics={x.name: copies[x] for x in model.deterministics},
+        constants={x.name: _value_of(x.name, x) for x in model.data_vars if _is_dense(x)},
+        dims={name: tuple(dims) for name, dims in model.named_vars_to_dims.items()},
+        coords={name: values for name, values in model.coords.items() if values is not None},
+    )
+
+
+def _is_dense(variable: Variable) -> bool:
+    return type(variable.type) is pt.TensorType
