@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bayescomp.analysis.measurement import Measurement, Outcome
 from bayescomp.analysis.settings import Settings
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array
 
 _SIMULATIONS = 400
 _SAME_DATA = (
@@ -26,21 +28,47 @@ def check_comparable(hypotheses: Sequence[Hypothesis]) -> None:
     name, count = Counter(hypothesis.name for hypothesis in hypotheses).most_common(1)[0]
     if count > 1:
         raise DeclarationError(f"{count} hypotheses are named {name!r}. Give each its own name.")
-    with_data = [hypothesis for hypothesis in hypotheses if hypothesis.observed is not None]
-    for other in with_data[1:]:
-        _check_same_data(with_data[0], other)
+    with_data = [data for hypothesis in hypotheses if (data := _data_of(hypothesis)) is not None]
+    for other in with_data:
+        _check_same_data(max(with_data, key=lambda data: (data.complete, data.values.size)), other)
 
 
-def _check_same_data(a: Hypothesis, b: Hypothesis) -> None:
-    first, second = np.ravel(a.observed), np.ravel(b.observed)
-    start = f"Hypotheses {a.name!r} and {b.name!r} have different observed data"
-    if first.size != second.size:
-        raise DeclarationError(f"{start}: {first.size} values and {second.size}. {_SAME_DATA}")
-    # A reordering is the same data, and so is a copy that has been through float32.
-    x, y = np.sort(first), np.sort(second)
+@dataclass(frozen=True, eq=False)
+class _Data:
+    """The data that a hypothesis is known to explain. A PyMC Potential may hold more."""
+
+    name: str
+    values: Array
+    complete: bool
+
+
+def _data_of(hypothesis: Hypothesis) -> _Data | None:
+    if hypothesis.observed is not None:
+        return _Data(hypothesis.name, np.ravel(hypothesis.observed), True)
+    visible = getattr(hypothesis, "visible_data", None)
+    return None if visible is None else _Data(hypothesis.name, np.ravel(visible[0]), visible[1])
+
+
+def _same(x: Array, y: Array) -> Array:
+    """Compare values, of which one may be a copy that has been through float32."""
     with np.errstate(over="ignore"):
         same = (x == y) | (x.astype(np.float32) == y) | (x == y.astype(np.float32))
-    if not (same | np.isclose(x, y, rtol=1e-12, atol=0)).all():
+    return same | np.isclose(x, y, rtol=1e-12, atol=0)
+
+
+def _check_same_data(a: _Data, b: _Data) -> None:
+    """Require the data of `b` to be those of `a` in any order, or among them if incomplete."""
+    first, second = a.values, b.values
+    start = f"Hypotheses {a.name!r} and {b.name!r} have different observed data"
+    if first.size < second.size or (b.complete and first.size > second.size):
+        raise DeclarationError(f"{start}: {first.size} values and {second.size}. {_SAME_DATA}")
+    x, y = np.sort(first), np.sort(second)
+    if first.size > second.size:
+        above = np.minimum(np.searchsorted(x, y), x.size - 1)
+        absent = y[~(_same(x[above], y) | _same(x[above - 1], y))]
+        if absent.size and a.complete:
+            raise DeclarationError(f"{start}: only the second has {absent[0]:.9g}. {_SAME_DATA}")
+    elif not _same(x, y).all():
         i = int(np.argmax(np.abs(first - second)))
         raise DeclarationError(
             f"{start}: value {i} is {first[i]:.9g} and {second[i]:.9g}. {_SAME_DATA}"
@@ -49,7 +77,11 @@ def _check_same_data(a: Hypothesis, b: Hypothesis) -> None:
 
 def unchecked_constants(hypotheses: Sequence[Hypothesis]) -> tuple[str, ...]:
     """Name the hand-written likelihoods, if any rival's constants come from the library."""
-    written = tuple(hypothesis.name for hypothesis in hypotheses if hypothesis.observed is None)
+    written = tuple(
+        hypothesis.name
+        for hypothesis in hypotheses
+        if hypothesis.observed is None or getattr(hypothesis, "simulator", None) is not None
+    )
     return written if len(written) < len(hypotheses) else ()
 
 
@@ -61,5 +93,8 @@ def fit_p_value(measurement: Measurement, outcome: Outcome, settings: Settings) 
     rng = settings.stream(outcome.name, "fit")
     rows = posterior.rows(_SIMULATIONS, rng)
     points = [evaluator.likelihood.caller.point(posterior.values, row) for row in rows]
-    with np.errstate(all="ignore"):
-        return evaluator.data_model.fit_p_value(points, rng)
+    try:
+        with np.errstate(all="ignore"):
+            return evaluator.data_model.fit_p_value(points, rng)
+    except DeclarationError:  # a PyMC variable may have a density and no way to draw from it
+        return None

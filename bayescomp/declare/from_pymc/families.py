@@ -36,7 +36,6 @@ OF_ONE_VARIABLE: dict[str, Callable[..., Any]] = {
     "BetaRV": d.Beta,
     "LaplaceRV": s.Laplace,
     "AsymmetricLaplaceRV": lambda rate, kappa, location: s.Laplace(location, 1 / rate, kappa),
-    "LogitNormal": s.LogitNormal,
     "KumaraswamyRV": s.Kumaraswamy,
     "VonMisesRV": lambda mu, kappa: s.VonMises(mu, kappa, periodic=True),
     "ExGaussianRV": s.ExGaussian,

@@ -127,6 +127,11 @@ def generators(outputs: Sequence[Variable]) -> list[Variable]:
     return [x for x in ancestors(outputs) if x.owner is None and isinstance(x.type, RandomType)]
 
 
+def is_random(outputs: Sequence[Variable]) -> bool:
+    """Say whether graphs draw random numbers, and do not just ask for the shape of a draw."""
+    return bool(generators(outputs) and generators(stabilised(plain(outputs, {}))))
+
+
 def used(outputs: Sequence[Variable], among: Iterable[Variable]) -> list[Variable]:
     """Return those of some variables that the outputs depend on."""
     above = set(ancestors(outputs))

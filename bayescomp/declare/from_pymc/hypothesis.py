@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,17 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from bayescomp.declare.from_pymc import graphs
+from bayescomp.declare.batching import Values
+from bayescomp.declare.from_pymc import export, graphs
 from bayescomp.declare.from_pymc.families import IMPROPER
 from bayescomp.declare.from_pymc.observations import DataFunction, Likelihood, total
 from bayescomp.declare.from_pymc.priors import require_determined, translated
-from bayescomp.declare.from_pymc.restrictions import Potential, Scalar, reachable
+from bayescomp.declare.from_pymc.restrictions import Potential, Scalar, reachable, transform_name
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, snapshot
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import clean_priors, joint_prior
 from bayescomp.errors import DeclarationError, suggestion
+from bayescomp.numerics import Array
 
 _MOST_IDLE = 20  # values that no data bear on; more would slow the run, and are drawn afterwards
 
@@ -42,7 +44,7 @@ class PyMCHypothesis(Hypothesis):
         source = self.likelihood.source
         notes = [potential.note(self.prior) for potential in self.potentials]
         notes += [
-            f"The {v.transform.name} transform of {v.name!r} counts as a constraint, and the prior "
+            f"The {transform_name(v)} transform of {v.name!r} counts as a constraint, and the prior "
             "is renormalised."
             for v in source.free
             if v.transform is not None
@@ -53,6 +55,16 @@ class PyMCHypothesis(Hypothesis):
         if not source.observed and all(potential.is_prior for potential in self.potentials):
             notes.append("The model has no observed variable, so its evidence is 1.")
         return tuple(notes)
+
+    @property
+    def visible_data(self) -> tuple[Array, bool]:
+        """The observed values, and whether no Potential could hold further data."""
+        return self.likelihood.observed, all(potential.is_prior for potential in self.potentials)
+
+    def exported(self, values: Values, count: int, rng: np.random.Generator) -> dict[str, Any]:
+        """Return what the model adds to `count` posterior draws in an ArviZ export."""
+        source, fixed = self.likelihood.source, dict(self.prior.fixed)
+        return export.exported(source, self.integrated, values, fixed, count, rng)
 
     def with_priors(self, changes: Mapping[str, Any]) -> Hypothesis:
         """Return a copy with some priors replaced. The likelihood and constraints stay."""
@@ -134,9 +146,17 @@ def _parts(model: pm.Model, prior_potentials: Iterable[str]) -> tuple[dict[str, 
     for variable in integrated:
         if type(variable.draw.owner.op).__name__ in IMPROPER:
             translated(variable, source)  # which refuses it
-    terms = {side: [source.potentials[p.name] for p in potentials if p.is_prior == side] for side in (True, False)}
+    terms = {
+        side: [source.potentials[p.name] for p in potentials if p.is_prior == side]
+        for side in (True, False)
+    }
     likelihood = Likelihood(source, terms[False])
-    parts = {"priors": priors, "likelihood": likelihood, "potentials": potentials, "integrated": integrated}
+    parts = {
+        "priors": priors,
+        "likelihood": likelihood,
+        "potentials": potentials,
+        "integrated": integrated,
+    }
     if terms[False] or not likelihood.observed.size:
         parts["log_likelihood"] = likelihood
     else:

@@ -202,7 +202,9 @@ def _drawn(op: RandomVariable, rng: np.random.Generator, size: Any, *arguments: 
 def core_node(node: Apply) -> Apply:
     """Return what a Blockwise node does to one row."""
     axes = node.op.batch_ndim(node)
-    return node.op.core_op.make_node(*(x.type.clone(shape=x.type.shape[axes:])() for x in node.inputs))
+    return node.op.core_op.make_node(
+        *(x.type.clone(shape=x.type.shape[axes:])() for x in node.inputs)
+    )
 
 
 def loops(node: Apply) -> bool:

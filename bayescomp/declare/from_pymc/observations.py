@@ -14,11 +14,18 @@ from pytensor.graph import Variable
 
 from bayescomp.declare.batching import Point
 from bayescomp.declare.from_pymc import graphs
-from bayescomp.declare.from_pymc.program import Program, as_input, program, rows_in
-from bayescomp.declare.from_pymc.snapshot import Random, Snapshot
+from bayescomp.declare.from_pymc.priors import Prior
+from bayescomp.declare.from_pymc.program import Function, Program, as_input, program, rows_in
+from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, shape_of
 from bayescomp.distributions import Distribution
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
+
+# Families whose likelihood for many data sets at once is a matrix product.
+_SIMPLE = {
+    f"{name}RV"
+    for name in ("Normal", "LogNormal", "Poisson", "Binomial", "Bernoulli", "Exponential", "Gamma")
+}
 
 
 def total(terms: Sequence[Variable]) -> Variable:
@@ -40,7 +47,9 @@ class Simulator:
             for value in TopologicalSorter(parents).static_order():
                 (drawn[value],) = graphs.plain([draws[value]], drawn)
             outputs = [drawn[value] for value in draws]
-            given = graphs.used(outputs, [*(v.value for v in self._source.free), *self._source.data])
+            given = graphs.used(
+                outputs, [*(v.value for v in self._source.free), *self._source.data]
+            )
             streams = graphs.generators(outputs)
             return given, len(streams), program([*given, *streams], outputs)
 
@@ -60,7 +69,9 @@ class Likelihood:
         self.source = source
         terms = [*(variable.log_density for variable in source.observed), *potentials]
         self.function = source.function([total(terms)])
-        self.possible = source.function([pt.all(pt.stack([pt.as_tensor(True), *graphs.checks(terms)]))])
+        self.possible = source.function(
+            [pt.all(pt.stack([graphs.constant(True), *graphs.checks(terms)]))]
+        )
         arrays = list(source.data.values())
         joined = arrays[0] if len(arrays) == 1 else np.concatenate([[], *map(np.ravel, arrays)])
         self.observed = np.asarray(joined, dtype=np.float64)
@@ -92,6 +103,20 @@ class DataFunction:
     def __init__(self, likelihood: Likelihood, obstacle: str | None) -> None:
         self.likelihood, self.obstacle = likelihood, obstacle
         self.simulator = Simulator(likelihood.source.observed, likelihood.source)
+
+    @cached_property
+    def pointwise(self) -> Function:
+        source = self.likelihood.source
+        return source.function([variable.log_density for variable in source.observed])
+
+    @cached_property
+    def translation(self) -> Prior | None:
+        source = self.likelihood.source
+        variable, *others = source.observed
+        if others or self.obstacle or type(variable.draw.owner.op).__name__ not in _SIMPLE:
+            return None
+        with graphs.building():
+            return Prior(variable, source)
 
     def __call__(self, /, **point: Any) -> "Observations":
         return Observations(self, point)
@@ -132,32 +157,52 @@ class Observations(Distribution):
         shapes = self._likelihood.shapes
         return {n: x[rows] if np.ndim(x) > len(shapes[n]) else x for n, x in self.point.items()}
 
-    def log_density(self, x: ArrayLike) -> Array:
+    def _at(self, function: Function, x: ArrayLike) -> list[Array]:
+        """Evaluate a function of the data, whose leading axes broadcast against the batch."""
         likelihood, x = self._likelihood, np.asarray(x, dtype=np.float64)
         own = likelihood.observed
         if x.shape == own.shape and (x == own).all():
-            return likelihood(**self.point)
+            return function(self.point, likelihood.rows(self.point))
         shape = np.broadcast_shapes(x.shape[: x.ndim - own.ndim], self._batch)
         data = np.broadcast_to(x, shape + own.shape).reshape(-1, own.size)
-        (logs,) = likelihood.function(self._spread(shape), len(data), likelihood.split(data))
-        return logs.reshape(shape)
+        found = function(self._spread(shape), len(data), likelihood.split(data))
+        return [each.reshape(shape + each.shape[1:]) for each in found]
+
+    def log_density(self, x: ArrayLike) -> Array:
+        return self._at(self._likelihood.function, x)[0]
+
+    def pointwise(self, x: ArrayLike) -> Array:
+        """Return the log density of each observation, for a model with one observed variable."""
+        variable, *others = self._likelihood.source.observed
+        if others or shape_of(variable.log_density) != variable.shape:
+            raise DeclarationError(
+                f"{self!r} has no density for each value in turn. That needs one observed variable "
+                "with a distribution of one value."
+            )
+        return self._at(self.model.pointwise, x)[0]
+
+    def native(self) -> Distribution | None:
+        """Return the same distribution as one of this library's, if the model is that simple."""
+        prior = self.model.translation
+        return prior and prior(**{name: self.point[name] for name in prior.names})
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, ...] | None = None) -> Array:
         if self.model.obstacle:
             raise DeclarationError(f"its data cannot be simulated: {self.model.obstacle}.")
         shape = np.broadcast_shapes(shape or (), self.value_shape)
         leading, shapes = shape[: len(shape) - self.event_dims], self._likelihood.shapes
-        values, drawn = self._spread(leading), []
-        for row in range(math.prod(leading)):
+        values = self._spread(leading)
+        drawn = np.full((math.prod(leading), self._likelihood.observed.size), np.nan)
+        for row in np.flatnonzero(np.broadcast_to(self.possible(), leading)):
             point = {
                 n: x[row].reshape(shapes[n]) if np.ndim(x) > len(shapes[n]) else x
                 for n, x in values.items()
             }
             try:
-                drawn.append(np.concatenate([*map(np.ravel, self.model.simulator(point, rng))]))
-            except (NotImplementedError, ValueError) as error:
+                drawn[row] = np.concatenate([*map(np.ravel, self.model.simulator(point, rng))])
+            except Exception as error:
                 raise DeclarationError(f"PyMC could not simulate its data: {error}") from error
-        return np.array(drawn, dtype=np.float64).reshape(shape)
+        return drawn.reshape(shape)
 
     def __repr__(self) -> str:
         return f"the PyMC model of {', '.join(v.name for v in self._likelihood.source.observed)}"

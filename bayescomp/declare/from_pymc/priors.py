@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pymc.distributions.custom import CustomSymbolicDistRV
 from pytensor.graph import Variable
 
 from bayescomp import distributions as d
-from bayescomp.declare.from_pymc import correlations, families, graphs, scalars, vectors
+from bayescomp.declare.from_pymc import correlations, families, graphs, monotone, scalars, vectors
 from bayescomp.declare.from_pymc.program import Function, TakesNames, evaluated, rows_in
-from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, shape_of
+from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, shape_of, with_shapes
 from bayescomp.distributions import Distribution, as_distribution
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
@@ -35,7 +36,9 @@ class _Argument:
         return value
 
     def lined_up(self, rows: Array) -> Array:
-        return rows.reshape(len(rows), *[1] * (self.axes + self.core + 1 - rows.ndim), *rows.shape[1:])
+        return rows.reshape(
+            len(rows), *[1] * (self.axes + self.core + 1 - rows.ndim), *rows.shape[1:]
+        )
 
 
 def _call(function: Callable[..., Any], recipes: Sequence[Recipe], values: Sequence[Array]) -> Any:
@@ -83,20 +86,23 @@ class _Reader:
     def read(self, rv: Variable) -> Recipe:
         op, inputs = rv.owner.op, rv.owner.inputs
         name = type(op).__name__ if type(op).__module__.startswith(("pymc.", "pytensor.")) else ""
+        if isinstance(op, CustomSymbolicDistRV) and op.inline_logprob:
+            inner = dict(zip(op.inner_inputs, inputs, strict=True))
+            return self.read(graphs.copied([op.inner_outputs[rv.index]], with_shapes, inner)[0])
         if name in families.IMPROPER:
             raise DeclarationError(
                 f"{families.IMPROPER[name]} is improper, so the model has no evidence. Give it a "
                 "proper prior, over the values that the hypothesis really allows."
             )
         if name in families.OF_ONE_VARIABLE:
-            given = inputs[1:3] if name == "LogitNormal" else op.dist_params(rv.owner)
+            given = op.dist_params(rv.owner)
             return _of(families.OF_ONE_VARIABLE[name], *map(self.number, given))
         if name in families.OF_ARRAYS:
             family, cores = families.OF_ARRAYS[name]
             return _of(family, *map(self.number, op.dist_params(rv.owner), cores))
         recipe = self._composite(name, rv) or (self.part is None and self._vector(name, rv))
         if not recipe:
-            shown = getattr(op, "_print_name", [type(op).__name__])[0]
+            shown = getattr(op, "_print_name", ["the expression"])[0]
             raise DeclarationError(
                 f"{shown} cannot be integrated exactly as a prior. Build the variable from other "
                 "distributions with pm.Deterministic, or give it an ordinary prior and reshape "
@@ -106,6 +112,10 @@ class _Reader:
 
     def _composite(self, name: str, rv: Variable) -> Recipe | None:
         op, inputs = rv.owner.op, rv.owner.inputs
+        if name == "SpecifyShape":
+            return self.read(inputs[0])
+        if name == "Elemwise":
+            return self._function_of_one(rv)
         if name == "TruncatedRV":
             inner = op.base_rv_op.make_node(*inputs[:-2]).default_output()
             return _of(d.Truncated, self.read(inner), *map(self.number, inputs[-2:]))
@@ -120,6 +130,18 @@ class _Reader:
             return _of(_mixture, self.number(weights, 1), *map(self.read, parts))
         readers = [replace(self, part=i) for i in range(shape_of(weights)[-1])]
         return _of(_mixture, self.number(weights, 1), *(r.read(parts[0]) for r in readers))
+
+    def _function_of_one(self, graph: Variable) -> Recipe | None:
+        inputs = graph.owner.inputs
+        random = [i for i, x in enumerate(inputs) if graphs.is_random([x])]
+        key = (type(graph.owner.op.scalar_op).__name__, *random)
+        if key not in monotone.FORMS or len(inputs) > 2:
+            return None
+        inner, (form, fixed) = inputs[random[0]], monotone.FORMS[key]
+        if shape_of(inner) != shape_of(graph) or getattr(inner.owner.op, "ndim_supp", 0):
+            return None  # its values are not independent
+        c = inputs[1 - random[0]] if fixed is None else graphs.constant(fixed)
+        return _of(partial(monotone.applied, form), self.read(inner), self.number(c))
 
     def _vector(self, name: str, rv: Variable) -> Recipe | None:
         op, inputs, shape = rv.owner.op, rv.owner.inputs, shape_of(rv)
@@ -186,7 +208,7 @@ class Prior(TakesNames):
 
 def require_determined(what: str, outputs: Sequence[Variable]) -> None:
     """Refuse graphs that would give another value at each call."""
-    if graphs.generators(graphs.plain(outputs, {})):
+    if graphs.is_random(outputs):
         raise DeclarationError(
             f"{what} depends on a random draw that is no variable of the model, as that of a "
             ".dist(), a Minibatch or a Simulator is. Declare it as a named variable, or remove it."

@@ -96,7 +96,9 @@ def program(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Program:
         )
         for node in nodes
     ]
-    empty = Program(tuple(calls), [None] * len(slot), frozenset(), tuple(map(slot.__getitem__, outputs)))
+    empty = Program(
+        tuple(calls), [None] * len(slot), frozenset(), tuple(map(slot.__getitem__, outputs))
+    )
     return empty.given({i: x.data for x, i in slot.items() if isinstance(x, Constant)})
 
 
@@ -112,7 +114,9 @@ def batch_program(
     """Compile with a leading axis on some inputs, and one on every output (of length 1 or more)."""
     rows = {x: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for x in batched}
     found = vectorize_graph(list(outputs), rows)
-    found = [new if new.ndim > old.ndim else new[None] for new, old in zip(found, outputs, strict=True)]
+    found = [
+        new if new.ndim > old.ndim else new[None] for new, old in zip(found, outputs, strict=True)
+    ]
     found = graphs.plain(found, {})
     if any(map(loops, toposort(found))):
         found = graphs.stabilised(found)  # which turns most indexing into whole-array steps

@@ -45,6 +45,10 @@ def _chain(transform: Any) -> list[Any]:
     return [transform] if links is None else [t for link in links for t in _chain(link)]
 
 
+def transform_name(variable: Random) -> str:
+    return _chain(variable.transform)[-1].name
+
+
 def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> Variable:
     """Return the condition that a variable's own transform puts on it."""
     transform, x, inputs = variable.transform, variable.value, variable.draw.owner.inputs
@@ -53,7 +57,7 @@ def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> Variable
     gap = pt.abs(transform.backward(free, *inputs) - x).max() / pt.abs(x).max()
     test = source.function([reached, gap])
     values = probes(prior, list(test.shapes))
-    if type(_chain(transform)[-1]).__name__ == "Ordered" and x.ndim:
+    if transform_name(variable) == "ordered" and x.ndim:
         # Where it is a plain ordering, say so: that still holds when a sweep moves the bounds.
         rising = np.sort(values[variable.name], axis=-1)
         up, down, mixed = (
@@ -67,7 +71,7 @@ def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> Variable
     held, gaps = test(values, _PROBES)
     if held.any() and (gaps[held] > 1e-4).mean() > 0.001:
         raise DeclarationError(
-            f"the {transform.name} transform of {variable.name!r} does not just cut off part of its "
+            f"the {transform_name(variable)} transform of {variable.name!r} does not just cut off part of its "
             "prior, so the prior has no defined mass. Use a distribution with that support, such "
             "as Dirichlet, ZeroSumNormal or VonMises."
         )

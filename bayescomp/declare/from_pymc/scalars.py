@@ -42,33 +42,6 @@ class Laplace(Distribution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogitNormal(Distribution):
-    """Its log odds are Gaussian."""
-
-    mu: Any
-    sigma: Any
-
-    @property
-    def support(self) -> Bounds:
-        return 0.0, 1.0
-
-    def rules(self) -> list[Rule]:
-        return [positive("sigma", self.sigma), finite("mu", self.mu)]
-
-    def _inside(self, x: Array) -> Any:
-        return (x > 0) & (x < 1)
-
-    def _log_density(self, x: Array) -> Array:
-        return d.Normal(self.mu, self.sigma).log_density(special.logit(x)) - np.log(x * (1 - x))
-
-    def _from_normal(self, z: Array) -> Array:
-        return special.expit(self.mu + self.sigma * z)
-
-    def _to_normal(self, x: Array) -> Array:
-        return (special.logit(np.clip(x, 0, 1)) - self.mu) / self.sigma
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Kumaraswamy(d.Beta):
     """P(X > x) is (1 - x^a)^b."""
 

@@ -31,7 +31,9 @@ def recurrence(
     histories = [list(x.swapaxes(0, 1)[:start]) for x, start in zip(rest, starts, strict=False)]
     histories += [[] for _ in range(info.n_nit_sot)]
     for t in range(steps[0]):
-        past = [history[lag] for history, lags in zip(histories, taps, strict=False) for lag in lags]
+        past = [
+            history[lag] for history, lags in zip(histories, taps, strict=False) for lag in lags
+        ]
         found = step(*(x[:, t] for x in sequences), *past, *fixed)
         for history, x in zip(histories, found, strict=True):
             history.append(x if len(x) == rows else np.broadcast_to(x, (rows, *x.shape[1:])))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import PartialObservedRV
@@ -68,7 +67,8 @@ class Snapshot:
         return [variable for variable in self.free if variable.value in above]
 
 
-def _step(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
+def with_shapes(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
+    """Copy a node, and work out any shape that it asks for."""
     outputs = graphs.remade(node, inputs)
     if isinstance(node.op, Shape | Shape_i) and not isinstance(outputs[0], Constant):
         (shape,) = constant_fold(outputs, raise_not_constant=False)
@@ -79,7 +79,8 @@ def _step(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
 def shape_of(graph: Variable) -> tuple[int, ...]:
     shape = graph.type.shape
     if None in shape:
-        (shape,) = constant_fold([graph.shape], raise_not_constant=False)
+        with graphs.building():
+            (shape,) = constant_fold([graph.shape], raise_not_constant=False)
     if isinstance(shape, Variable):
         raise DeclarationError(
             f"the shape of {graph} depends on other variables. Give it a fixed shape."
@@ -89,7 +90,7 @@ def shape_of(graph: Variable) -> tuple[int, ...]:
 
 def _placeholder(name: str, draw: Variable) -> Variable:
     draw.name = name
-    return pt.tensor(name, dtype=wide(draw.dtype), shape=shape_of(draw))
+    return pt.tensor(name=name, dtype=wide(draw.dtype), shape=shape_of(draw))
 
 
 def _own_transform(model: pm.Model, rv: Variable) -> Any:
@@ -137,7 +138,7 @@ def _imputed_pair(node: Apply, inputs: list[Variable]) -> list[Random]:
     """Return the seen and the missing part of vectors that have gaps."""
     (seen_name, missing_name), (whole, mask) = (x.name for x in node.outputs), inputs
     gaps = _value_of(seen_name, mask)
-    seen = pt.tensor(seen_name, dtype=wide(whole.dtype), shape=(int((~gaps).sum()),))
+    seen = pt.tensor(name=seen_name, dtype=wide(whole.dtype), shape=(int((~gaps).sum()),))
     log_density, missing = split_normal(whole, gaps, seen)
     return [
         Random(seen, whole[~gaps], log_density),
@@ -153,7 +154,7 @@ def snapshot(model: pm.Model) -> Snapshot:
         if isinstance(node.op, PartialObservedRV):
             randoms.update(zip(node.outputs, _imputed_pair(node, inputs), strict=True))
             return [randoms[old].value for old in node.outputs]
-        outputs = list(_step(node, inputs))
+        outputs = list(with_shapes(node, inputs))
         for i, old in enumerate(node.outputs):
             if old in declared:
                 value, transform = _placeholder(old.name, outputs[i]), _own_transform(model, old)
@@ -170,11 +171,12 @@ def snapshot(model: pm.Model) -> Snapshot:
         data={randoms[rv].value: data.astype(randoms[rv].value.dtype) for rv, data in seen.items()},
         potentials={x.name: copies[x] for x in model.potentials},
         deterministics={x.name: copies[x] for x in model.deterministics},
-        constants={x.name: _value_of(x.name, x) for x in model.data_vars if _is_dense(x)},
+        constants={x.name: _own_data(x) for x in model.data_vars if type(x.type) is pt.TensorType},
         dims={name: tuple(dims) for name, dims in model.named_vars_to_dims.items()},
         coords={name: values for name, values in model.coords.items() if values is not None},
     )
 
 
-def _is_dense(variable: Variable) -> bool:
-    return type(variable.type) is pt.TensorType
+def _own_data(variable: Variable) -> Array:
+    """Return data in their own type, in which PyMC needs them back from an export."""
+    return evaluated(variable).astype(variable.dtype)
