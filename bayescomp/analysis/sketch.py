@@ -1,20 +1,21 @@
 """What figures need from a hypothesis's functions, as a small plain record."""
 
-from dataclasses import dataclass, fields, replace
+import inspect
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
-from bayescomp.analysis.measurement import Measurement, Outcome, require_unchanged
+from bayescomp.analysis.measurement import Measurement, Outcome
 from bayescomp.analysis.posterior import Posterior
 from bayescomp.analysis.settings import Settings
 from bayescomp.declare.batching import Values
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.failures import Failures
 from bayescomp.distributions import Bernoulli, Binomial, Categorical, Distribution, Poisson
-from bayescomp.errors import LikelihoodError
 from bayescomp.numerics import Array, weighted_quantiles
 
 MOST_SCALARS = 200
@@ -51,6 +52,7 @@ class FitBand:
         rows: Positions in the flattened data.
         band: The 2.5%, 50% and 97.5% posterior quantiles of the prediction, shape (3, rows).
         scatter: Half the central 68% range of each datum, at the best-fitting draw.
+        covariates: Arrays as long as the data that the model reads, by their names in its code.
     """
 
     size: int
@@ -58,6 +60,7 @@ class FitBand:
     observed: Array
     band: Array
     scatter: Array
+    covariates: dict[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +137,7 @@ def _profiles(
 
 def _at_rows(distribution: Distribution, shape: tuple[int, ...], rows: Array) -> Distribution:
     """Return the distribution of some of the data, so that a million cost no more than that."""
-    cut = {n: np.broadcast_to(a, shape).flat[rows] for n, a in distribution.arguments.items()}
+    cut: Any = {n: np.broadcast_to(a, shape).flat[rows] for n, a in distribution.arguments.items()}
     return replace(distribution, shape=None, **cut)
 
 
@@ -145,9 +148,8 @@ def _prediction(
     if not distribution.nested and not distribution.event_dims:
         distribution = _at_rows(distribution, shape, rows)
         shape, rows = rows.shape, np.arange(len(rows))
-    arguments = [getattr(distribution, f.name) for f in fields(distribution) if not f.kw_only]
     if score == 0 and isinstance(distribution, Poisson | Bernoulli | Binomial):
-        return np.prod(np.broadcast_arrays(*arguments), axis=0)
+        return np.prod(list(distribution.arguments.values()), axis=0)  # the rate, p or n p
     if score and distribution.event_dims:  # a score would move all the components at once
         rng = np.random.default_rng(0)
         draws = [distribution.sample(rng, shape).flat[rows] for _ in range(100)]
@@ -156,9 +158,32 @@ def _prediction(
     return np.broadcast_to(values, shape).flat[rows]
 
 
-def _fit(evaluator: Evaluator, posterior: Posterior, rng: np.random.Generator) -> FitBand | None:
+def _covariates(model: Any, data: Array, rows: Array) -> dict[str, Array]:
+    """Return what the data might be plotted against."""
+    if not inspect.isfunction(model):
+        return {}
+    seen = inspect.getclosurevars(model)
+    defaults = {name: p.default for name, p in inspect.signature(model).parameters.items()}
+    found = {}
+    for name, value in {**seen.globals, **seen.nonlocals, **defaults}.items():
+        if getattr(value, "shape", None) == data.shape:
+            array = np.asarray(value)
+            if array.dtype.kind in "fiu" and not np.array_equal(array, data):
+                found[name] = array.flat[rows].astype(float)
+    return dict(islice(sorted(found.items()), 8))
+
+
+def _fit(evaluator: Evaluator, posterior: Posterior, rng: np.random.Generator) -> FitBand | str:
+    """Return the fit, or why there is none."""
     model, caller = evaluator.data_model, evaluator.likelihood.caller
-    assert model is not None
+    if model is None:
+        return "it was not declared with model= and observed="
+    top = int(posterior.log_likelihood.argmax())
+    best = caller.point(posterior.values, top)
+    if not np.allclose(model.log_likelihood(best), posterior.log_likelihood[top], 1e-6, 1e-4):
+        return "its data or code have changed since the run"
+    if isinstance(model.distribution(best), Categorical):
+        return "its data are categories"
     data = np.atleast_1d(model.observed)
     rows = np.linspace(0, data.size - 1, min(data.size, MOST_DATA)).round().astype(int)
 
@@ -166,29 +191,28 @@ def _fit(evaluator: Evaluator, posterior: Posterior, rng: np.random.Generator) -
         distribution = model.distribution(caller.point(posterior.values, row))
         return _prediction(distribution, data.shape, rows, score)
 
-    top = int(posterior.log_likelihood.argmax())
-    if isinstance(model.distribution(caller.point(posterior.values, top)), Categorical):
-        return None
-    count = min(max(20_000_000 // data.size, 40), 200) if posterior.shapes else 1
-    with np.errstate(all="ignore"):
-        curves = [at(row, 0.0) for row in posterior.rows(count, rng)]
-        scatter = (at(top, 1.0) - at(top, -1.0)) / 2
+    count = min(max(20_000_000 // data.size, 60), 200) if posterior.shapes else 1
+    curves = [at(row, 0.0) for row in posterior.rows(count, rng)]
     band = np.quantile(curves, [0.025, 0.5, 0.975], axis=0)
-    return FitBand(data.size, rows, data.flat[rows], band, scatter)
+    covariates = _covariates(evaluator.hypothesis.model, data, rows)
+    return FitBand(
+        data.size, rows, data.flat[rows], band, (at(top, 1) - at(top, -1)) / 2, covariates
+    )
 
 
 def sketch(measurement: Measurement, outcome: Outcome, settings: Settings) -> Sketch:
-    """Call a hypothesis's functions a few hundred times, for all that figures will need."""
+    """Call a hypothesis's functions for all that figures will need.
+
+    They may have been edited since the run, and their failure must not stop a report or a save.
+    """
     evaluator, posterior = measurement.evaluator, outcome.posterior
     if outcome.fit == -np.inf:
         return Sketch({}, no_fit="the data are impossible under it")
-    rng = settings.stream(outcome.name, "sketch")
-    profiles = _profiles(evaluator, posterior, rng)
-    if evaluator.data_model is None:
-        return Sketch(profiles, no_fit="it was not declared with model= and observed=")
+    rng, profiles = settings.stream(outcome.name, "sketch"), {}
     try:
-        require_unchanged(measurement)
-    except LikelihoodError:
-        return Sketch(profiles, no_fit="its data or code have changed since the run")
-    fit = _fit(evaluator, posterior, rng)
-    return Sketch(profiles, fit, "" if fit else "its data are categories")
+        with np.errstate(all="ignore"):
+            profiles = _profiles(evaluator, posterior, rng)
+            fit = _fit(evaluator, posterior, rng)
+    except Exception as error:
+        fit = f"its functions now raise {error!r:.100}"
+    return Sketch(profiles, no_fit=fit) if isinstance(fit, str) else Sketch(profiles, fit)

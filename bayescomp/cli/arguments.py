@@ -72,7 +72,7 @@ def _add_run_options(run: ArgumentParser) -> None:
 def parser() -> ArgumentParser:
     main = ArgumentParser(
         prog="bayescomp",
-        description="Compare hypotheses by their evidence, and see how far priors move the verdict.",
+        description="Compare hypotheses, and see how far their priors can move the verdict.",
         epilog=_CODES,
         formatter_class=RawDescriptionHelpFormatter,
     )

@@ -98,7 +98,7 @@ def run(arguments: Namespace) -> Exit:
     outputs, path = _outputs(arguments, arguments.study), arguments.study.absolute()
     options = {n: value for n in RUN_OPTIONS if (value := getattr(arguments, n)) is not None}
     if "checkpoint" in options:
-        options["checkpoint"] = Path(options["checkpoint"]).absolute()
+        options["checkpoint"] = writable(options["checkpoint"]).absolute()
     study = read_study(arguments.study)
     with mistakes_by_line(path):
         result = compare(

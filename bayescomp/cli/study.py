@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,10 +12,11 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
-from bayescomp.errors import BayescompError, DeclarationError
+from bayescomp.declare.hypothesis import Hypothesis
+from bayescomp.errors import BayescompError, DeclarationError, UnknownNameError, suggestion
 
-_SWEEP = '("mass", [bc.Uniform(1, 2), bc.Normal(1.5, 0.1)])'
-_PACKAGE = Path(__file__).parents[1]
+_SWEEPS = '{"mass": [bc.Uniform(1, 2), bc.Normal(1.5, 0.1)]}'
+_LIBRARIES = (Path(__file__).resolve().parents[1], Path(sysconfig.get_path("stdlib")).resolve())
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,15 @@ class Study:
 
 def _is_users(frame: traceback.FrameSummary, path: Path) -> bool:
     file = Path(frame.filename).resolve()
-    ours = file.is_relative_to(_PACKAGE) or file.is_relative_to(Path(runpy.__file__).parent)
-    library = ours or "site-packages" in file.parts or frame.filename.startswith("<")
-    return file == path.resolve() or not library
+    library = any(map(file.is_relative_to, _LIBRARIES)) or "-packages" in str(file)
+    return file == path.resolve() or not (library or frame.filename.startswith("<"))
 
 
 def _users_lines(error: BaseException | None, path: Path) -> list[traceback.FrameSummary]:
     """Return the user's frames in the deepest cause that has any."""
     if error is None:
         return []
-    frames = traceback.extract_tb(error.__traceback__)
-    below = next((i for i, f in enumerate(frames) if f.name == "mistakes_by_line"), -1) + 1
-    own = [frame for frame in frames[below:] if _is_users(frame, path)]
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame, path)]
     return _users_lines(error.__cause__, path) or own
 
 
@@ -60,16 +59,22 @@ def mistakes_by_line(path: Path) -> Iterator[None]:
         raise DeclarationError(f"the study stopped.\n{lines}{message}") from None
 
 
-def _is_pair(item: Any) -> bool:
-    return isinstance(item, tuple | list) and len(item) == 2
-
-
-def _pairs(names: Mapping[str, Any], name: str, example: str) -> list[Any]:
-    given = names.get(name, [])
+def _sweeps(given: Any, hypotheses: Any) -> list[Callable[[Any], object]]:
+    """Check what can be checked before the run, and return a step for each sweep."""
     items = list(given.items()) if isinstance(given, Mapping) else given
-    if not isinstance(items, list | tuple) or not all(map(_is_pair, items)):
-        raise DeclarationError(f"{name} must be a list such as [{example}], not {given!r:.60}.")
-    return list(items)
+    pairs = isinstance(items, list | tuple) and all(
+        isinstance(item, list | tuple) and len(item) == 2 for item in items
+    )
+    if not pairs:
+        raise DeclarationError(f"sweeps must be a dict such as {_SWEEPS}, not {given!r:.60}.")
+    if isinstance(hypotheses, list | tuple) and all(isinstance(h, Hypothesis) for h in hypotheses):
+        known = dict.fromkeys(name for hypothesis in hypotheses for name in hypothesis.priors)
+        for name, _ in items:
+            if isinstance(name, str) and name not in known:
+                raise UnknownNameError(
+                    f"sweeps names {name!r}, which is no parameter. {suggestion(name, known)}"
+                )
+    return [methodcaller("sweep", *item) for item in items]
 
 
 def _refuse_misspelling(names: Mapping[str, Any]) -> None:
@@ -108,7 +113,6 @@ def read_study(path: Path) -> Study:
             "to a list of bc.Hypothesis at the top level, outside any `__main__` block."
         )
     _refuse_misspelling(names)
-    steps: list[Any] = [methodcaller("sweep", *pair) for pair in _pairs(names, "sweeps", _SWEEP)]
-    steps += [methodcaller("grid", *pair) for pair in _pairs(names, "grids", f"({_SWEEP}, (...))")]
-    steps += [names["analyse"]] if callable(names.get("analyse")) else []
+    steps = _sweeps(names.get("sweeps", []), names["hypotheses"])
+    steps += [names["further_analyses"]] if "further_analyses" in names else []
     return Study(names["hypotheses"], names.get("prior_probabilities"), steps)

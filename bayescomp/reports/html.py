@@ -27,6 +27,7 @@ nav a { color: inherit; opacity: .8; }
 #s0 h2 { margin-top: 1.2rem; } #s0 h2 + p { font-size: 1.15rem; font-weight: 600; }
 .caption, summary { font-size: .9rem; font-weight: 600; margin: 1.2rem 0 .2rem; }
 summary { cursor: pointer; }
+.tables { display: flex; flex-wrap: wrap; gap: 0 3rem; } .tables > * { max-width: 100%; }
 .table { margin: .3rem 0 1rem; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid var(--rule); vertical-align: top; }
@@ -37,22 +38,25 @@ tr > :first-child { padding-left: 0; }
 figure { margin: 0; break-inside: avoid; }
 img { width: 100%; height: auto; background: #fff; border-radius: 4px; }
 figcaption { font-size: .85rem; opacity: .85; }
-@media (max-width: 32rem) { table { font-size: .8rem; } th, td { padding: .3rem .35rem; } }
+@media (max-width: 32rem) { table { font-size: .8rem; } th, td { padding: .3rem .35rem; }
+  td:first-child { min-width: 5rem; } h1 { font-size: 1.3rem; } #s0 h2 + p { font-size: 1rem; } }
 """
 # The caret is invisible but is copied, so that 10^5 is never pasted as 105.
 _POWER = r'&nbsp;×&nbsp;10<span style="font-size:0">^</span><sup style="line-height:0">\1</sup>'
 
 
 def _text(text: str) -> str:
-    return re.sub(POWER, _POWER, html.escape(text))
+    return re.sub(POWER, _POWER, html.escape(text)).replace(" ± ", "&nbsp;±&nbsp;")
 
 
 def _table(table: Table) -> str:
     def row(cells: Sequence[str], tag: str) -> str:
-        number = "text-align:right" + ";white-space:nowrap" * (tag == "td")
+        sides = ["left"] * table.words + ["right" + ";white-space:nowrap" * (tag == "td")] * len(
+            cells
+        )
         return "".join(
-            f'<{tag} style="{"text-align:left" if i < table.words else number}">{_text(cell)}</{tag}>'
-            for i, cell in enumerate(cells)
+            f'<{tag} style="text-align:{side}">{_text(cell)}</{tag}>'
+            for side, cell in zip(sides, cells, strict=False)
         )
 
     body = "".join(f"<tr>{row(cells, 'td')}</tr>\n" for cells in table.rows[1:])
@@ -63,7 +67,8 @@ def _table(table: Table) -> str:
     if len(table.rows) > _FOLDED_ROWS and table.caption:
         summary = f"{_text(table.caption)} ({len(table.rows) - 1} rows)"
         return f"<details><summary>{summary}</summary>{markup}</details>"
-    return f'<p class="caption">{_text(table.caption)}</p>' * bool(table.caption) + markup
+    caption = table.caption and f'<p class="caption">{_text(table.caption)}</p>'
+    return f"<div>{caption}{markup}</div>"
 
 
 def _figure(picture: Picture) -> str:
@@ -89,9 +94,10 @@ def _block(block: Block) -> str:
 
 def _blocks(blocks: Sequence[Block]) -> str:
     parts = []
-    for pictures, run in groupby(filter(None, blocks), lambda block: isinstance(block, Picture)):
+    for kind, run in groupby(filter(None, blocks), type):
         markup = "\n".join(map(_block, run))
-        parts.append(f'<div class="figures">{markup}</div>' if pictures else markup)
+        group = {Picture: "figures", Table: "tables"}.get(kind)  # these sit side by side
+        parts.append(f'<div class="{group}">{markup}</div>' if group else markup)
     return "\n".join(parts)
 
 

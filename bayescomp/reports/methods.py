@@ -4,8 +4,9 @@ from bayescomp.reports.numbers import listed
 from bayescomp.reports.subject import Subject
 
 SOURCES = {
-    "Del Moral, Doucet and Jasra 2006": "Del Moral, P., Doucet, A. and Jasra, A. (2006). Sequential "
-    "Monte Carlo samplers. Journal of the Royal Statistical Society B 68(3), 411-436.",
+    "Del Moral, Doucet and Jasra 2006": "Del Moral, P., Doucet, A. and Jasra, A. (2006). "
+    "Sequential Monte Carlo samplers. Journal of the Royal Statistical Society B 68(3), "
+    "411-436.",
     "Hesterberg 1995": "Hesterberg, T. (1995). Weighted average importance sampling and defensive "
     "mixture distributions. Technometrics 37(2), 185-194.",
     "Jeffreys 1961": "Jeffreys, H. (1961). Theory of Probability, 3rd edition. Oxford University "
@@ -23,14 +24,14 @@ SOURCES = {
     "Pareto smoothed importance sampling. Journal of Machine Learning Research 25(72), 1-58.",
 }  # fmt: skip
 _BATCH = (
-    "nested sampling (Skilling 2006), replacing most of the live points at each step by Markov "
-    "chain moves; a descent of more than ten nats was completed by tempering the likelihood (Del "
-    "Moral, Doucet and Jasra 2006)"
+    "nested sampling (Skilling 2006) that replaces most of the live points at each step by Markov "
+    "chain moves, and hands long descents over to tempering of the likelihood (Del Moral, Doucet "
+    "and Jasra 2006)"
 )
 _DYNESTY = (
     "nested sampling (Skilling 2006) in dynesty (Speagle 2020) with random-walk moves; any "
-    "further searches used bayescomp's own nested sampler, which completes long descents by "
-    "tempering the likelihood (Del Moral, Doucet and Jasra 2006)"
+    "further searches used bayescomp's own nested sampler, which hands long descents over to "
+    "tempering of the likelihood (Del Moral, Doucet and Jasra 2006)"
 )
 _SWEEPS = {
     "width": "scaling the width of each continuous prior by up to ten times each way",

@@ -3,19 +3,18 @@
 from bayescomp.analysis.measurement import Outcome
 from bayescomp.analysis.settings import Settings
 from bayescomp.reports import text
-from bayescomp.reports.document import Block, Bullets, Table
+from bayescomp.reports.document import Block, Bullets, Table, analysis_section
 from bayescomp.reports.html import fragment
 from bayescomp.reports.sections import prior_verdict
 from bayescomp.reports.sensitivity_text import finding_texts, verdict_text
 from bayescomp.reports.subject import Subject
 from bayescomp.reports.sweep_tables import points_table, spans_table
+from bayescomp.sensitivity.analyses import Grid, OddsCurve, RatioCurve
 from bayescomp.sensitivity.findings import Findings
 
 
 def evidence_html(outcome: Outcome, settings: Settings) -> str:
-    blocks: list[Block] = [text.evidence_line(outcome)]
-    if outcome.diagnostics.problems:
-        blocks.append(text.trouble_text(outcome, settings))
+    blocks: list[Block] = [text.evidence_line(outcome), *text.trouble_texts([outcome], settings)]
     if outcome.posterior.shapes:
         blocks.append(Table(text.marginal_rows(outcome), "Posterior"))
     notes = [*text.outcome_notes(outcome), text.run_text([outcome], settings)]
@@ -33,6 +32,10 @@ def comparison_html(subject: Subject) -> str:
         "Notes.",
         Bullets([*text.caveat_texts(standing), run]),
     ])  # fmt: skip
+
+
+def analysis_html(record: Grid | OddsCurve | RatioCurve) -> str:
+    return fragment(analysis_section(record, None).blocks)  # these sections need no standing
 
 
 def sensitivity_html(findings: Findings) -> str:

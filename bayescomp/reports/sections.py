@@ -132,8 +132,8 @@ def _diagnostics(standing: Standing) -> Section:
         return Section("Diagnostics", ["No hypothesis has a free parameter: all is exact."])
     share = max(outcome.diagnostics.smallest_share for outcome in sampled)
     reach = (
-        f"The searches would touch a region that holds {share:.1g} of a prior 19 times in 20. A "
-        "separate peak on a smaller share can be missed; raise search to look harder."
+        f"A separate peak that holds less than {100 * share:.2g}% of a prior could have been "
+        "missed. A larger search looks harder."
     )
     agreement = Picture(
         partial(diagnostics.draw_agreement, sampled),

@@ -1,6 +1,7 @@
 """The sections on other priors: the default sweeps, and those that a user ran."""
 
 from functools import partial
+from importlib import import_module
 
 from bayescomp.analysis.standing import Standing
 from bayescomp.reports import sensitivity_text as words
@@ -8,7 +9,7 @@ from bayescomp.reports.document import Block, Bullets, Picture, Section, analysi
 from bayescomp.reports.figures import odds, sweeps
 from bayescomp.reports.figures.style import rows_size
 from bayescomp.reports.subject import Subject
-from bayescomp.reports.sweep_tables import points_table, spans_table
+from bayescomp.reports.sweep_tables import grid_table, points_table, spans_table
 from bayescomp.sensitivity.analyses import Grid, OddsCurve, RatioCurve
 from bayescomp.sensitivity.findings import Findings
 
@@ -30,10 +31,8 @@ def sensitivity_section(findings: Findings) -> Section:
         blocks.append(Picture(partial(sweeps.draw_curves, findings, curves), caption, (4.6, 3.9)))
     if findings.curves:
         bars = min(len(findings.curves), _MOST_BARS)
-        caption = (
-            f"The range of ln B in {bars} of the {len(findings.curves)} sweeps, widest first. An "
-            "orange bar holds a prior under which the winner changes."
-        )
+        which = "each sweep" if bars == len(findings.curves) else f"the {bars} widest sweeps"
+        caption = f"The range of ln B in {which}. In an orange one, the winner changes."
         draw = partial(sweeps.draw_tornado, findings, bars)
         blocks += [Picture(draw, caption, rows_size(bars, 0.233)), spans_table(findings)]
     return Section("Sensitivity to the priors", blocks)
@@ -60,11 +59,12 @@ def _(record: Findings, standing: Standing) -> Section:
 @analysis_section.register
 def _(record: Grid, standing: Standing) -> Section:
     caption = (
-        f"ln B over the grid. {record.best} leads in blue cells and trails in red ones. {_CONFLICT} "
-        "A question mark is a run that failed its checks."
+        f"ln B over the grid. {record.best} leads in blue cells and trails in red ones. "
+        f"{_CONFLICT} A question mark is a run that failed its checks."
     )
     picture = Picture(partial(sweeps.draw_grid, record), caption, (4.6, 3.7))
-    return Section(f"Grid of {' and '.join(record.labels)}", [words.grid_text(record), picture])
+    blocks: list[Block] = [words.grid_text(record), picture, grid_table(record)]
+    return Section(f"Grid of {' and '.join(record.labels)}", blocks)
 
 
 @analysis_section.register
@@ -81,4 +81,6 @@ def _(record: RatioCurve, standing: Standing) -> Section:
 
 
 def analysis_sections(subject: Subject) -> list[Section]:
+    if subject.analyses:
+        import_module("bayescomp.reports.calibration_sections")  # registers its own
     return [analysis_section(record, subject.standing) for record in subject.analyses]

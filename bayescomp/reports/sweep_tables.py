@@ -1,7 +1,10 @@
 """Sweeps as rows, for tables and charts."""
 
+import math
+
 from bayescomp.reports.document import Table
 from bayescomp.reports.numbers import factor_text
+from bayescomp.sensitivity.analyses import Grid
 from bayescomp.sensitivity.findings import Findings, overturns
 from bayescomp.sensitivity.records import Curve
 
@@ -33,9 +36,7 @@ def spans_table(findings: Findings, most: int | None = None) -> Table:
     """Return the range of B in each sweep."""
     rows = [
         [
-            curve.parameter,
-            _KINDS.get(curve.kind) or curve.kind,
-            ", ".join(curve.hypotheses),
+            curve_name(curve, findings),
             factor_text(low),
             factor_text(high),
             "changes" if any(overturns(p, findings.best) for p in curve.counted) else "same",
@@ -43,8 +44,22 @@ def spans_table(findings: Findings, most: int | None = None) -> Table:
         for curve, low, high in spans(findings)[:most]
     ]
     which = "every sweep" if len(rows) == len(findings.curves) else f"the {most} widest sweeps"
-    header = ["parameter", "sweep", "in", "least B", "greatest B", "winner"]
-    return Table([header, *rows], f"B of {findings.best} over its best rival in {which}", words=3)
+    header = ["sweep", "least B", "greatest B", "winner"]
+    return Table([header, *rows], f"B of {findings.best} over its best rival in {which}")
+
+
+def grid_table(grid: Grid) -> Table:
+    """Return ln B in each cell, with a row for each step of the first axis."""
+    lead = grid.lead
+
+    def cell(i: int, j: int) -> str:
+        mark = " (conflict)" if grid.conflict[i, j] else "" if grid.reliable[i, j] else " (?)"
+        return "" if math.isnan(lead[i, j]) else f"{lead[i, j]:.2f}{mark}"
+
+    columns = range(len(grid.ticks[1]))
+    rows = [[tick, *(cell(i, j) for j in columns)] for i, tick in enumerate(grid.ticks[0])]
+    caption = f"ln B of {grid.best} over its best rival, with {grid.labels[1]} across"
+    return Table([[grid.labels[0], *grid.ticks[1]], *rows], caption)
 
 
 def points_table(findings: Findings) -> Table:

@@ -17,12 +17,12 @@ def pairs(standing: Standing) -> list[tuple[str, str]]:
 
 
 def factor_table(standing: Standing, chosen: list[tuple[str, str]], caption: str = "") -> Table:
-    rows = [["for", "over", "strength", "ln B", "B", "posterior odds"]]
+    rows = [["for", "over", "B", "ln B", "strength", "posterior odds"]]
     for a, b in chosen:
         factor, odds = standing.log_bayes_factor(a, b), standing.log_posterior_odds(a, b).value
         strength = label(factor.value, standing.scale)
-        rows.append([a, b, strength, str(factor), factor_text(factor.value), odds_text(odds)])
-    return Table(rows, caption, words=3)
+        rows.append([a, b, factor_text(factor.value), str(factor), strength, odds_text(odds)])
+    return Table(rows, caption, words=2)
 
 
 def paper_table(standing: Standing, caption: str) -> Table:
@@ -51,9 +51,10 @@ def prior_table(standing: Standing) -> Table:
     for name, outcome in standing.outcomes.items():
         for item in outcome.priors.items():
             users.setdefault(item, []).append(name)
+    order = [parameter for parameter, _ in users]
     rows = [
         [*item, "all" if len(names) == len(standing.outcomes) else ", ".join(names)]
-        for item, names in users.items()
+        for item, names in sorted(users.items(), key=lambda use: order.index(use[0][0]))
     ]
     return Table([["parameter", "prior", "in"], *rows], "Declared priors", words=3)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescomp.analysis.measurement import Outcome
 from bayescomp.analysis.odds import decibans, label, log_of
-from bayescomp.analysis.settings import Settings
+from bayescomp.analysis.settings import DEFAULT_MAX_CALLS, Settings
 from bayescomp.analysis.standing import Standing
 from bayescomp.numerics import log_sum
 from bayescomp.reports.numbers import (
@@ -28,23 +28,27 @@ UNASKED = "Not examined; read result.sensitivity to run the sweeps."
 SCALE_NAMES = {"jeffreys": "Jeffreys", "kass-raftery": "Kass-Raftery"}
 
 
-def trouble_text(outcome: Outcome, settings: Settings) -> str:
-    """Say why an evidence is unreliable, and what to do next."""
-    remedy = f"Run again with max_calls={10 * settings.max_calls}"
-    if outcome.calls < settings.max_calls / 4:
-        remedy = f"Run again with search={4 * settings.search:g}"
-    problems = "; ".join(outcome.diagnostics.problems)
-    return (
-        f"The evidence of {outcome.name} is not reliable: {problems}. "
-        f"{remedy}, or simplify the hypothesis: fewer parameters, or ones that are less entangled."
-    )
+def trouble_texts(outcomes: list[Outcome], settings: Settings) -> list[str]:
+    """Say why each evidence is unreliable, and then what to do next."""
+    troubled = [outcome for outcome in outcomes if outcome.diagnostics.problems]
+    if not troubled:
+        return []
+    remedy = f"max_calls={max(10 * settings.max_calls, DEFAULT_MAX_CALLS)}"
+    if all(outcome.calls < settings.max_calls / 4 for outcome in troubled):
+        remedy = f"search={4 * settings.search:g}"
+    return [
+        *(
+            f"The evidence of {o.name} is not reliable: {'; '.join(o.diagnostics.problems)}."
+            for o in troubled
+        ),
+        f"Run again with {remedy}, or simplify: fewer parameters, or ones that are less entangled.",
+    ]
 
 
 def headline_texts(standing: Standing) -> list[str]:
     """Say who wins and by how much, or else why that cannot be said."""
     if not standing.reliable:
-        troubled = [o for o in standing.outcomes.values() if o.diagnostics.problems]
-        return ["No verdict.", *(trouble_text(outcome, standing.settings) for outcome in troubled)]
+        return ["No verdict.", *trouble_texts(list(standing.outcomes.values()), standing.settings)]
     best, rival = standing.ranking[:2]
     lead = standing.log_bayes_factor(best, rival)
     if lead.value == math.inf:
@@ -189,9 +193,7 @@ def evidence_line(outcome: Outcome) -> str:
 
 
 def evidence_text(outcome: Outcome, settings: Settings) -> str:
-    lines = [evidence_line(outcome)]
-    if outcome.diagnostics.problems:
-        lines.append(paragraph(trouble_text(outcome, settings)))
+    lines = [evidence_line(outcome), *map(paragraph, trouble_texts([outcome], settings))]
     header, *rows = marginal_rows(outcome)
     if rows:
         lines.append(table_text([header, *rows[:MOST_MARGINALS]]))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def draw_agreement(outcomes: Sequence[Outcome], ax: "Axes") -> "Axes":
     """Draw the exploring step's ln Z beside the measured one, each with two errors."""
     names = [
-        literal(o.name, 20) + "\n(not reliable)" * bool(o.diagnostics.problems) for o in outcomes
+        literal(o.name, 24) + "\n(not reliable)" * bool(o.diagnostics.problems) for o in outcomes
     ]
     rows = rows_axis(ax, names)
     gaps = [(o.nested_log_evidence - o.log_evidence).value for o in outcomes]

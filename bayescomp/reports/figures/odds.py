@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayescomp.analysis.standing import Standing
-from bayescomp.reports.figures.style import BLUE, GREY, RED, finish, literal, rows_axis
+from bayescomp.reports.figures.style import BLUE, GREY, RED, finish, literal, rows_axis, typeset
 from bayescomp.reports.numbers import odds_text, probability_text
 from bayescomp.reports.text import log_probabilities
 from bayescomp.sensitivity.analyses import OddsCurve, RatioCurve
@@ -21,14 +21,14 @@ _DECADE = math.log(10)
 def draw_probabilities(standing: Standing, ax: "Axes") -> "Axes":
     """Draw each hypothesis's posterior probability as a bar, and its prior one as a mark."""
     names, logs = standing.ranking, log_probabilities(standing)
-    rows = rows_axis(ax, [literal(name, 20) for name in names])
+    rows = rows_axis(ax, [literal(name, 24) for name in names])
     ax.barh(rows, [math.exp(logs[name]) for name in names], 0.6, color=BLUE, label="posterior")
     priors = [standing.prior_probabilities[name] for name in names]
     ax.plot(priors, rows, "D", color="white", mec="black", clip_on=False, label="prior")
     for row, name in zip(rows, names, strict=True):
-        ax.text(1.04, row, probability_text(logs[name]), va="center")
+        ax.text(1.04, row, typeset(probability_text(logs[name])), va="center")
     ax.set_xlim(0, 1)
-    return finish(ax, "probability, among these hypotheses", legend=True)
+    return finish(ax, "probability", legend=True)
 
 
 def _decade_text(power: float, _: object) -> str:
@@ -47,7 +47,7 @@ def draw_odds(curve: OddsCurve, ax: "Axes") -> "Axes":
     x = np.linspace(min(marks) - 5, max(marks) + 5, 200)
     if math.isfinite(factor.value):  # the rise is narrow when B is huge
         x = np.union1d(x, np.linspace(-5, 5, 60) - factor.value)
-        label = f"even at {odds_text(-factor.value)}"
+        label = typeset(f"even at {odds_text(-factor.value)}")
         ax.axvline(-factor.value / _DECADE, color=RED, ls="--", lw=1, label=label)
     ax.plot(x / _DECADE, expit(x + factor.value), color=BLUE)
     here = (declared / _DECADE, expit(declared + factor.value))

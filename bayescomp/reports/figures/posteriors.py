@@ -9,12 +9,15 @@ from bayescomp.analysis.posterior import Posterior
 from bayescomp.analysis.sketch import FitBand, Profile, scalars
 from bayescomp.numerics import Array, weighted_quantiles
 from bayescomp.reports.figures.style import BLUE, GREY, colour, finish, literal
+from bayescomp.reports.numbers import measured_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _FEW_DATA = 12
+_SMOOTH = 0.7
+_BY_INDEX, _BY_PREDICTION = "data, in the order given", "data, in order of prediction"
 
 
 def draw_profile(name: str, profile: Profile, ax: "Axes", legend: bool = False) -> "Axes":
@@ -33,7 +36,8 @@ def draw_profile(name: str, profile: Profile, ax: "Axes", legend: bool = False) 
         ax.locator_params(axis="x", nbins=3)
     if profile.prior.sum() < 0.9:
         low, high = profile.prior_range
-        note = f"95% of prior: {low:.4g} to {high:.4g}"
+        ends = (measured_text(x, min(high - low, 3 * abs(x))) for x in (low, high))
+        note = f"95% of prior: {' to '.join(ends)}"
         ax.set_title(note, loc="right", size="x-small", color=GREY, pad=3)
     return finish(ax, literal(name, 24), legend=legend)
 
@@ -81,20 +85,42 @@ def draw_corner(posterior: Posterior, names: list[str], figure: "Figure | None")
     )
 
 
-def _abscissa(best: FitBand, x: Array | None) -> tuple[Array, str]:
-    """Return where each kept datum goes. Data in no useful order are sorted by prediction."""
+def _roughness(prediction: Array, places: Array) -> float:
+    """Return the mean step between neighbours, in standard deviations: about 1 for a shuffle."""
+    steps = np.abs(np.diff(prediction[np.argsort(places, kind="stable")]))
+    return steps.mean() / prediction.std() if len(steps) and np.ptp(prediction) else 0.0
+
+
+def _abscissa(fits: list[FitBand], x: Array | None) -> tuple[Array, str]:
+    """Return where each kept datum goes: by a covariate, if one orders the predictions."""
+    best = fits[0]
     if x is not None:
         return x[best.rows], ""
-    prediction = best.band[1]
-    if best.size > _FEW_DATA and np.abs(np.diff(prediction)).mean() > 0.7 * prediction.std() > 0:
-        return best.rows[np.argsort(np.argsort(prediction))], "data, in order of prediction"
-    return best.rows, "data, in the order given"
+
+    def roughness(places: Array) -> float:
+        return max(_roughness(fit.band[1], places) for fit in fits)
+
+    def in_order(places: Array) -> bool:
+        return abs(np.sign(np.diff(places)).sum()) == len(places) - 1
+
+    usable = [
+        (not in_order(places), roughness(places), name, places)
+        for name, places in {k: v for fit in fits for k, v in fit.covariates.items()}.items()
+        if len(np.unique(places)) > max(len(places) / 2, 2)
+        and (in_order(places) or 0 < roughness(places) < min(_SMOOTH, roughness(best.rows)))
+    ]
+    if usable:
+        *_, name, places = min(usable, key=lambda item: item[:3])
+        return places, literal(name)
+    if best.size > _FEW_DATA and _roughness(best.band[1], best.rows) > _SMOOTH:
+        return best.rows[np.argsort(np.argsort(best.band[1]))], _BY_PREDICTION
+    return best.rows, _BY_INDEX
 
 
 def draw_fit(fits: Mapping[str, FitBand], x: Array | None, ax: "Axes") -> "Axes":
     """Draw the data, and each prediction with its 95% band. The first fit sets the error bars."""
     best = next(iter(fits.values()))
-    places, name = _abscissa(best, x)
+    places, name = _abscissa(list(fits.values()), x)
     order = np.argsort(places, kind="stable")
     places, count = places[order], len(order)
     ax.errorbar(
@@ -109,12 +135,18 @@ def draw_fit(fits: Mapping[str, FitBand], x: Array | None, ax: "Axes") -> "Axes"
     )
     for i, (hypothesis, fit) in enumerate(fits.items()):
         low, middle, high = fit.band[:, order]
-        style = {"color": colour(i), "label": literal(hypothesis, 26, 1), "zorder": 9 - i / 100}
-        if x is None and count <= _FEW_DATA:
+        style: dict = {
+            "color": colour(i),
+            "label": literal(hypothesis, 26, 1),
+            "zorder": 9 - i / 100,
+        }
+        if name == _BY_INDEX and count <= _FEW_DATA:
             beside = places + 0.5 * (i + 1) / (len(fits) + 1)
-            ax.errorbar(beside, middle, [middle - low, high - middle], fmt="s", ms=4, **style)  # type: ignore[arg-type]
+            ax.errorbar(beside, middle, [middle - low, high - middle], fmt="s", ms=4, **style)
             ax.set(xticks=places, xlim=(-0.5, count))
+        elif name == _BY_PREDICTION and i and np.ptp(middle):  # the order is not this one's
+            ax.plot(places, middle, ".", ms=2, **style)
         else:
-            ax.plot(places, middle, lw=1.5, **style)  # type: ignore[arg-type]
+            ax.plot(places, middle, lw=1.5, **style)
             ax.fill_between(places, low, high, color=colour(i), alpha=0.2, lw=0)
     return finish(ax, name, "value", legend=True)

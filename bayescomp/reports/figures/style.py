@@ -1,5 +1,6 @@
 """What all figures share. Importing this does not load matplotlib."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
+from bayescomp.reports.numbers import POWER
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +30,11 @@ def literal(text: str, width: int = 48, lines: int = 2) -> str:
         parts[lines - 1 :] = [" ".join(parts[lines - 1 :])[: width - 1] + "…"]
     wrapped = "\n".join(parts).replace("$", r"\$")
     return f" {wrapped}" if wrapped.startswith("_") else wrapped  # legends hide such labels
+
+
+def typeset(number: str) -> str:
+    """Raise the exponent in a number such as 5.0 × 10^125."""
+    return re.sub(POWER, r" × $10^{\1}$", number)
 
 
 def axes_or_new(ax: Any, size: tuple[float, float] = (6.0, 3.8)) -> "Axes":

@@ -57,12 +57,13 @@ def _shade_categories(ax: "Axes", scale: str) -> None:
     edges = [0.0, *SCALES[scale][0], *(-edge for edge in SCALES[scale][0])]
     for bottom, top in pairwise([low, *sorted(e for e in edges if low < e < high), high]):
         middle = (bottom + top) / 2
-        depth = 0.035 * (abs(category(middle, scale)) + (middle < 0))
-        ax.axhspan(bottom, top, color=GREY if middle > 0 else RED, alpha=depth, lw=0, zorder=0)
+        tint, depth = BLUE if middle > 0 else RED, 0.03 + 0.035 * abs(category(middle, scale))
+        ax.axhspan(bottom, top, color=tint, alpha=depth, lw=0, zorder=0)
+        ax.axhline(top, color="white", lw=0.8, zorder=0.5)
         if top - bottom > 0.055 * (high - low):
             words = label(middle, scale).replace("barely worth mentioning", "barely")
-            where = ax.get_yaxis_transform()
-            ax.text(1.015, middle, words, transform=where, va="center", size="small", color=GREY)
+            where, shade = ax.get_yaxis_transform(), GREY if middle > 0 else RED
+            ax.text(1.015, middle, words, transform=where, va="center", size="small", color=shade)
     ax.axhline(0, color=GREY, lw=0.8)
     ax.set_ylim(low, high)
 
@@ -121,8 +122,8 @@ def draw_curves(findings: Findings, curves: Sequence[Curve], ax: "Axes") -> "Axe
     drawn = {(curve.kind, curve.parameter) for curve in curves}
     tips = [t.factor for t in findings.tipping_points if (t.kind, t.parameter) in drawn]
     if tips and not math.isnan(curves[0].origin):
-        style = {"color": RED, "mec": "white", "ms": 8, "zorder": 5}
-        ax.plot(tips, np.zeros(len(tips)), "D", label="tipping point", **style)  # type: ignore[arg-type]
+        style: dict = {"color": RED, "mec": "white", "ms": 8, "zorder": 5}
+        ax.plot(tips, np.zeros(len(tips)), "D", label="tipping point", **style)
     finite = [value for value in shown if math.isfinite(value)] or [0.0]
     margin = 0.08 * (max(finite) - min(finite)) + 0.15
     ax.set_ylim(min(finite) - margin, max(finite) + margin)
@@ -184,4 +185,4 @@ def draw_grid(grid: Grid, ax: "Axes") -> "Axes":
     if sum(len(text.get_text()) for text in ax.get_xticklabels()) > 30:
         for tick in ax.get_xticklabels():
             tick.set(rotation=35, ha="right", rotation_mode="anchor")
-    return finish(ax, *map(literal, grid.labels))  # type: ignore[arg-type]
+    return finish(ax, literal(grid.labels[0]), literal(grid.labels[1], 32))
