@@ -1,14 +1,14 @@
 """The evidence of one hypothesis: its likelihood's integral over its constraint's mass."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bayescomp.analysis.integral import Effort, Integral
 from bayescomp.analysis.pool import Pool, Reading, poolable
 from bayescomp.analysis.posterior import Posterior
-from bayescomp.analysis.settings import Settings
+from bayescomp.analysis.settings import Settings, versions_in_use
 from bayescomp.declare.batching import CHECK_SHARE, TRIAL_CALLS
 from bayescomp.declare.evaluator import REMOTE, Evaluator
 from bayescomp.declare.prior import JointPrior
@@ -41,13 +41,14 @@ class Measurement:
         assert self.integral is not None
         return self.integral.pool
 
-    def _constrained(self, prior: JointPrior) -> JointPrior:
+    def constrained(self, prior: JointPrior) -> JointPrior:
+        """Return the part of a prior on which the constraint's mass depends."""
         return prior.ancestry(self.evaluator.hypothesis.constraint_parameters)
 
     def search(self, prior: JointPrior, effort: Effort, spans: Collection[str]) -> "Measurement":
         """Look for modes under a prior that spans the sweeps of some parameters."""
         assert self.integral is not None
-        mass, constrained = self.mass, self._constrained(prior)
+        mass, constrained = self.mass, self.constrained(prior)
         if mass is not None and set(spans) & set(constrained.blocks):
             mass = mass.search(constrained, _for_mass(effort), spans)
         return Measurement(self.evaluator, self.integral.search(prior, effort, spans), mass)
@@ -60,7 +61,7 @@ class Measurement:
         if self.mass is None:
             integral, reading = self.integral.settle(prior, effort, sweeping)
             return replace(self, integral=integral), reading
-        mass, share = self.mass.settle(self._constrained(prior), _for_mass(effort), sweeping)
+        mass, share = self.mass.settle(self.constrained(prior), _for_mass(effort), sweeping)
         tighter = replace(effort, tolerance=effort.tolerance * (1 - _MASS_SHARE**2) ** 0.5)
         integral, reading = self.integral.settle(prior, tighter, sweeping)
         estimate, reliable = reading.log_evidence - share.log_evidence, share.reliable
@@ -79,6 +80,8 @@ class Outcome:
         slow_reason: Why a batch could not be used.
         impossible_share: Share of the prior where a model gave an impossible distribution.
         constraint_log_mass: Log of the share of the unconstrained prior that is allowed.
+        versions: Of the software that made the run.
+        saved_settings: Those of the run, if it was made before the comparison that it joined.
     """
 
     name: str
@@ -94,6 +97,8 @@ class Outcome:
     impossible_share: float = 0.0
     constraint_log_mass: Estimate | None = None
     notes: tuple[str, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+    saved_settings: Settings | None = None
 
     @property
     def occam_penalty(self) -> float:
@@ -120,7 +125,7 @@ def _posterior(prior: JointPrior, values: dict, weights: np.ndarray, logs: np.nd
     return Posterior(values, {name: block.shape for name, block in blocks}, weights, logs, periods)
 
 
-def _point_outcome(evaluator: Evaluator) -> Outcome:
+def _point_outcome(evaluator: Evaluator, settings: Settings) -> Outcome:
     hypothesis, nowhere = evaluator.hypothesis, np.empty((1, 0))
     target = evaluator.target(hypothesis.prior)
     if target.allowed is not None and not target.allowed(nowhere)[0]:
@@ -138,6 +143,7 @@ def _point_outcome(evaluator: Evaluator) -> Outcome:
         Diagnostics(),
         1,
         notes=hypothesis.notes,
+        versions=versions_in_use(hypothesis, settings),
     )
 
 
@@ -193,6 +199,7 @@ def _outcome(
         impossible_share=evaluator.impossible_share(rng, has_zeros),
         constraint_log_mass=mass.latest.log_evidence if mass else None,
         notes=evaluator.hypothesis.notes,
+        versions=versions_in_use(evaluator.hypothesis, settings),
     )
 
 
@@ -203,11 +210,11 @@ def measure(
     measurement, prior = Measurement(evaluator, None, None), evaluator.hypothesis.prior
     try:
         if not prior.dims:
-            return measurement, _point_outcome(evaluator)
+            return measurement, _point_outcome(evaluator, settings)
         effort, mass = effort_for(evaluator, settings, *purpose), None
         if evaluator.calls > TRIAL_CALLS:  # an attempt was given up because batches mixed rows
             effort = replace(effort, max_calls=max(effort.max_calls - evaluator.calls, _LAST_CALLS))
-        constrained = measurement._constrained(prior)
+        constrained = measurement.constrained(prior)
         if constrained.dims:
             mass = Integral.start(evaluator.constraint_target, constrained, _for_mass(effort))
         integral = Integral.start(evaluator.target, prior, effort)
@@ -247,7 +254,7 @@ def remeasure(
     prior = evaluator.hypothesis.prior
     if old.integral is None or not reliable or not poolable(old.integral.pool.prior, prior):
         return measure(evaluator, settings, *purpose)
-    constrained = old._constrained(prior)
+    constrained = old.constrained(prior)
     if old.mass and not poolable(old.mass.pool.prior, constrained):
         return measure(evaluator, settings, *purpose)
     mass = old.mass and replace(old.mass, target=evaluator.constraint_target)

@@ -1,14 +1,17 @@
 """The options of a run, checked, and the random streams that follow from its seed."""
 
 import math
+import platform
 import secrets
 import zlib
 from dataclasses import dataclass
+from importlib import import_module
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.engine.explore import explore
 from bayescomp.engine.run import Explorer
 from bayescomp.errors import DeclarationError, suggestion
@@ -65,6 +68,14 @@ class Settings:
         from bayescomp.engine.dynesty_explorer import explore_with_dynesty
 
         return explore_with_dynesty
+
+
+def versions_in_use(hypothesis: Hypothesis, settings: Settings) -> dict[str, str]:
+    """Return the versions of the software on which a run's numbers depend."""
+    names = ["bayescomp", "numpy", "scipy"] + ["dynesty"] * (settings.engine == "dynesty")
+    names += ["pymc", "pytensor"] * ("from_pymc" in type(hypothesis).__module__)
+    versions = {name: str(import_module(name).__version__) for name in names}
+    return versions | {"python": platform.python_version()}
 
 
 def refuse_unknown(options: dict[str, Any], known: list[str]) -> None:

@@ -1,6 +1,6 @@
 """`compare`, and the result that it returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -35,6 +35,8 @@ class Comparison(Sweeping, Calibrating, Reporting):
     ) -> "Comparison":
         """Return the comparison under other priors, to the same tolerance.
 
+        A loaded evidence is reweighted if its draws suffice, and otherwise refuses.
+
         Args:
             changes: New priors by parameter; each applies wherever the parameter is declared.
             only: The hypothesis or hypotheses to change, if not all.
@@ -42,35 +44,43 @@ class Comparison(Sweeping, Calibrating, Reporting):
         """
         changes = clean_priors(changes)
         names = list(self) if only is None else [only] if isinstance(only, str) else list(only)
-        chosen = [self[name].hypothesis for name in names]
-        declared = list(dict.fromkeys(p for hypothesis in chosen for p in hypothesis.priors))
+        chosen = [self[name].outcome for name in names]
+        declared = list(dict.fromkeys(p for outcome in chosen for p in outcome.priors))
         for name in changes:
             if name not in declared:
                 place = "no hypothesis has" if only is None else f"{', '.join(names)} has no"
                 raise UnknownNameError(f"{place} parameter {name!r}. {suggestion(name, declared)}")
-        changed = [
-            hypothesis.with_priors(own)
-            for hypothesis in chosen
-            if (
-                own := {name: prior for name, prior in changes.items() if name in hypothesis.priors}
-            )
-        ]
+        own = {o.name: {p: x for p, x in changes.items() if p in o.priors} for o in chosen}
+        # Every change is checked before any is run.
+        steps = {name: self._change(self[name], its) for name, its in own.items() if its}
 
         def work() -> Comparison:
-            evidences = dict(self.evidences) | {h.name: self._again(h) for h in changed}
+            evidences = dict(self.evidences) | {name: step() for name, step in steps.items()}
             return _assembled(evidences, self.standing, self.session, sensitivity)
 
         return self.session.whole(work)
 
-    def _again(self, hypothesis: Hypothesis) -> Evidence:
-        old, evaluator = self[hypothesis.name], Evaluator(hypothesis)
+    def _change(self, old: Evidence, changes: Mapping[str, Any]) -> Callable[[], Evidence]:
+        if old.remains is None:
+            return partial(self._again, old, old.hypothesis.with_priors(changes))
+        remains = old.remains.with_priors(changes)
+        return partial(Evidence, remains.outcome, remains.settings, None, remains)
+
+    def _again(self, old: Evidence, hypothesis: Hypothesis) -> Evidence:
+        evaluator = Evaluator(hypothesis)
         run = partial(self.session.run, "evidence", [evaluator])
-        run(partial(require_unchanged, old.measurement))
+        run(partial(require_unchanged, old.live()))
         run(evaluator.preflight)
         stream = (old.log_evidence.value, hypothesis.prior.describe())
-        work = partial(remeasure, old.measurement, old.reliable, evaluator, old.settings, *stream)
+        work = partial(remeasure, old.live(), old.reliable, evaluator, old.settings, *stream)
         measurement, outcome = run(work)
         return Evidence(outcome, old.settings, measurement)
+
+    def save(self, path: PathLike) -> None:
+        """Write the result, with its sweeps and analyses so far, as a netCDF file for `load`."""
+        from bayescomp.front.loading import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         return comparison_text(self.standing, self.findings)
@@ -82,15 +92,34 @@ def _assembled(
     standing = replace(standing, outcomes={name: e.outcome for name, e in evidences.items()})
     _ = standing.probabilities  # raises if every hypothesis is impossible
     best = evidences[standing.ranking[0]]
-    p_value = fit_p_value(best.measurement, best.outcome, standing.settings)
+    if best.remains is None:
+        p_value = fit_p_value(best.live(), best.outcome, best.settings)
+    else:
+        p_value = best.remains.fit_p_value
     result = Comparison(evidences, replace(standing, fit_p_value=p_value), session)
     if sensitivity:
         _ = result.sensitivity
     return result
 
 
+def _joined(earlier: Evidence) -> Evidence:
+    """Return an evidence with a note that the comparison did not compute it."""
+    outcome, settings = earlier.outcome, earlier.settings
+    if outcome.saved_settings is not None:
+        return earlier
+    note = (
+        f"The evidence of {earlier.name} is from an earlier run, with seed {settings.seed} and "
+        f"tolerance {settings.tolerance:g}."
+    )
+    if earlier.observed is None:
+        note += " It declared no data, so check that they are those of its rivals."
+    outcome = replace(outcome, notes=(*outcome.notes, note), saved_settings=settings)
+    remains = earlier.remains and replace(earlier.remains, outcome=outcome)
+    return replace(earlier, outcome=outcome, remains=remains)
+
+
 def compare(
-    hypotheses: Iterable[Hypothesis] | Mapping[str, Any],
+    hypotheses: Iterable[Hypothesis | Evidence] | Mapping[str, Any],
     *,
     prior_probabilities: Mapping[str, float] | None = None,
     sensitivity: bool = True,
@@ -109,6 +138,7 @@ def compare(
 
     Args:
         hypotheses: Accounts of the same data, each with its own name; or PyMC models by name.
+            An `Evidence`, such as a loaded one, takes part as it is.
         prior_probabilities: One for each name; they are scaled to sum to 1. Equal by default.
         sensitivity: Whether to run the sweeps now. Otherwise `result.sensitivity` runs them.
         scale: "jeffreys" or "kass-raftery", for labels.
@@ -118,18 +148,28 @@ def compare(
     refuse_unknown(unknown, ["prior_probabilities", "sensitivity", "scale", *RUN_OPTIONS])
     session = Session(progress, workers, checkpoint)
     settings = session.settings(seed, tolerance, search, engine, max_calls)
+    if isinstance(hypotheses, Comparison):
+        raise DeclarationError(
+            "compare takes a list, not a comparison. Pick its evidences, as in result[name]."
+        )
     if isinstance(hypotheses, Mapping):
         hypotheses = [Hypothesis.from_pymc(name, model) for name, model in hypotheses.items()]
     if not isinstance(hypotheses, Iterable) or isinstance(hypotheses, str):
         raise DeclarationError(f"compare takes a list of hypotheses, not {hypotheses!r:.60}.")
-    listed = [require_hypothesis(hypothesis) for hypothesis in hypotheses]
+    listed: list[Any] = [
+        h if isinstance(h, Evidence) else require_hypothesis(h) for h in hypotheses
+    ]
+    earlier = [_joined(entry) for entry in listed if isinstance(entry, Evidence)]
+    fresh = [entry for entry in listed if isinstance(entry, Hypothesis)]
+    sensitivity = sensitivity and bool(fresh or any(e.measurement for e in earlier))
     check_comparable(listed)
     shares = odds.prior_shares(prior_probabilities, [hypothesis.name for hypothesis in listed])
     assumed, unchecked = prior_probabilities is None, unchecked_constants(listed)
     standing = Standing({}, shares, assumed, settings, odds.check_scale(scale), unchecked)
 
     def work() -> Comparison:
-        evidences = {e.name: e for e in evidences_of(listed, settings, session)}
+        found = {e.name: e for e in (*earlier, *evidences_of(fresh, settings, session))}
+        evidences = {entry.name: found[entry.name] for entry in listed}
         return _assembled(evidences, standing, session, sensitivity)
 
     return session.whole(work)

@@ -8,6 +8,7 @@ from typing import Any
 from bayescomp.analysis import odds
 from bayescomp.analysis.measurement import require_unchanged
 from bayescomp.analysis.standing import Standing
+from bayescomp.errors import NeedsLikelihoodError
 from bayescomp.front.evidence import Evidence
 from bayescomp.front.sensitivity import Sensitivity
 from bayescomp.front.session import Session
@@ -90,7 +91,12 @@ class ComparisonCore:
     @cached_property
     def sensitivity(self) -> Sensitivity:
         """How far the priors can move the verdict; computed now if it has not been already."""
-        measurements = {name: e.measurement for name, e in self.evidences.items()}
+        measurements = {n: e.measurement for n, e in self.evidences.items() if e.measurement}
+        if not measurements:
+            raise NeedsLikelihoodError(
+                "this result was loaded without its sweeps, and they need the likelihoods. "
+                "Declare the hypotheses and compare them again."
+            )
         standing, evaluators = self.standing, [m.evaluator for m in measurements.values()]
 
         def sweep() -> Sensitivity:

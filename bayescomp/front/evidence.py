@@ -4,13 +4,14 @@ from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from bayescomp.analysis.intervals import Interval
 from bayescomp.analysis.measurement import Measurement, Outcome, measure
 from bayescomp.analysis.settings import Settings, refuse_unknown
 from bayescomp.analysis.sketch import Sketch, sketch
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.engine.run import Diagnostics
-from bayescomp.errors import DeclarationError
+from bayescomp.errors import DeclarationError, NeedsLikelihoodError
 from bayescomp.front.session import Session
 from bayescomp.numerics import Array, Estimate
 from bayescomp.reports.text import evidence_text
@@ -18,6 +19,10 @@ from bayescomp.storage.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from bayescomp.front.plots import EvidencePlots
+    from bayescomp.front.updating import Update
+    from bayescomp.storage.remains import Remains
 
 RUN_OPTIONS = [
     "seed",
@@ -37,12 +42,14 @@ class Evidence:
 
     Attributes:
         outcome: The plain record behind the properties.
-        measurement: The draws and functions with which other priors are tried.
+        measurement: The draws and functions with which other priors are tried; None once loaded.
+        remains: What a file held in their place.
     """
 
     outcome: Outcome
     settings: Settings
-    measurement: Measurement
+    measurement: Measurement | None
+    remains: "Remains | None" = None
 
     @property
     def name(self) -> str:
@@ -50,6 +57,11 @@ class Evidence:
 
     def live(self) -> Measurement:
         """Return the draws and functions with which other priors and other data are tried."""
+        if self.measurement is None:
+            raise NeedsLikelihoodError(
+                f"Hypothesis {self.name!r} was loaded from a file, which holds no code, and this "
+                "needs its likelihood. Declare the hypothesis and run it again."
+            )
         return self.measurement
 
     @property
@@ -59,7 +71,19 @@ class Evidence:
     @cached_property
     def sketch(self) -> Sketch:
         """What figures show of the hypothesis: its priors, and its fit to the data."""
-        return sketch(self.live(), self.outcome, self.settings)
+        if self.remains is not None:
+            return self.remains.sketch
+        return Session(False).run("", [], partial(sketch, self.live(), self.outcome, self.settings))
+
+    @property
+    def observed(self) -> Array | None:
+        """The data, if the hypothesis declared them."""
+        return self.hypothesis.observed if self.remains is None else self.remains.observed
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The versions of the software that made the run."""
+        return dict(self.outcome.versions)
 
     @property
     def seed(self) -> int:
@@ -115,9 +139,47 @@ class Evidence:
 
     def to_arviz(self, n: int = 4000) -> Any:
         """Return `n` equally weighted draws for ArviZ, with the evidence in the attributes."""
-        from bayescomp.reports.arviz_export import to_arviz
+        from bayescomp.reports.arviz_export import extras_of, to_arviz
 
-        return to_arviz(self.outcome, self.hypothesis, self.settings, n)
+        if self.remains is not None:
+            return to_arviz(self.outcome, self.remains.extras, self.settings, n)
+        extras = extras_of(self.live(), self.outcome, self.settings, n)
+        return to_arviz(self.outcome, extras, self.settings, n)
+
+    def interval(self, quantity: Any, level: float = 0.9, kind: str = "central") -> Interval:
+        """Return a credible interval for a parameter, such as "theta[0]", or a function of some.
+
+        `kind` is "central", "shortest", "lower" (a lower limit) or "upper".
+        """
+        return self.outcome.posterior.interval(quantity, level, kind)
+
+    def update(self, later: Hypothesis | None = None, **declared: Any) -> "Update":
+        """Use this posterior as the prior for new data.
+
+        Give a hypothesis for the new data; or `observed=`, with `model=` if that differs; or
+        `log_likelihood=`.
+        """
+        from bayescomp.front.updating import updated
+
+        return updated(self, later, declared)
+
+    @property
+    def plot(self) -> "EvidencePlots":
+        """Figures: `.posterior()`, `.corner()`, `.fit()`, `.diagnostics()` and `.weights()`."""
+        from bayescomp.front.plots import EvidencePlots
+
+        return EvidencePlots(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write a netCDF file, from which `load` gives an evidence that can join a comparison."""
+        from bayescomp.front.loading import save
+
+        save(self, path)
+
+    def _repr_html_(self) -> str:
+        from bayescomp.reports.notebook import evidence_html
+
+        return evidence_html(self.outcome, self.settings)
 
     def __repr__(self) -> str:
         return evidence_text(self.outcome, self.settings)

@@ -1,0 +1,69 @@
+"""The plain records that stand for an evidence and a comparison in a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayescomp.analysis.measurement import Outcome
+from bayescomp.analysis.reweighting import Basis, reweighted
+from bayescomp.analysis.settings import Settings
+from bayescomp.analysis.sketch import Sketch, _profile, scalars
+from bayescomp.analysis.standing import Standing
+from bayescomp.declare.blocks import Block
+from bayescomp.numerics import Array
+from bayescomp.reports.arviz_export import Extras
+from bayescomp.sensitivity.findings import Findings
+
+_PRIOR_DRAWS = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Remains:
+    """An evidence, with all that was asked of its functions before they were left behind.
+
+    Attributes:
+        basis: What other priors are tried on.
+        extras: What the export to ArviZ adds to the draws.
+    """
+
+    outcome: Outcome
+    settings: Settings
+    observed: Array | None
+    sketch: Sketch
+    basis: Basis
+    fit_p_value: float | None = None
+    extras: Extras | None = None
+
+    def with_priors(self, changes: Mapping[str, Any]) -> "Remains":
+        """Reweight the draws, and drop whatever only the functions could bring up to date."""
+        basis, outcome = reweighted(self.basis, changes, self.settings.tolerance)
+        extras = self.extras and replace(self.extras, draws=0, derived={}, log_likelihood={})
+        sketch = _sketch(basis, outcome, self.settings)
+        return Remains(outcome, self.settings, self.observed, sketch, basis, None, extras)
+
+
+def _sketch(basis: Basis, outcome: Outcome, settings: Settings) -> Sketch:
+    """Draw each prior that is known in full over its reweighted posterior."""
+    posterior, rng, profiles = outcome.posterior, settings.stream(outcome.name, "sketch"), {}
+    constrained = basis.constrained.values if basis.constrained else {}
+    for name, prior in {**basis.priors, **(basis.changes or {})}.items():
+        if name not in constrained:
+            block = Block(name, prior, posterior.shapes[name], {})
+            drawn = block.from_normal(rng.standard_normal((_PRIOR_DRAWS, block.size)), {})
+            own = replace(posterior, shapes={name: block.shape})
+            columns = scalars(posterior.values, own)
+            for label, column in scalars({name: drawn}, own).items():
+                profiles[label] = _profile(column[np.isfinite(column)], columns[label], own.weights)
+    return Sketch(profiles, no_fit="its priors were changed after it was loaded")
+
+
+@dataclass(frozen=True, eq=False)
+class SavedComparison:
+    """A comparison; `findings` is None if its default sweeps had not been run."""
+
+    evidences: tuple[Remains, ...]
+    standing: Standing
+    findings: Findings | None = None
+    analyses: tuple[Any, ...] = ()
