@@ -166,7 +166,9 @@ def test_reweighting_refuses_what_the_run_never_saw(published, y, old, new):
 
 def test_reweighting_follows_a_constraint_and_starts_each_time_from_the_run(published):
     priors = {"a": bc.Uniform(0, 1), "b": bc.Uniform(0, 1)}
-    pair = bc.Hypothesis("h", priors, log_likelihood=lambda b: np.log(b), constraint=lambda a, b: a < b)
+    pair = bc.Hypothesis(
+        "h", priors, log_likelihood=lambda b: np.log(b), constraint=lambda a, b: a < b
+    )
     changed = published(pair).with_priors({"b": bc.Uniform(0.5, 1)})
     assert_agrees(changed["h"].log_evidence, math.log(7 / 9))
     assert_agrees(changed.with_priors({"b": priors["b"]})["h"].log_evidence, -0.405465)
@@ -267,7 +269,9 @@ LEAVES = (
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.recursive(LEAVES, lambda inner: st.tuples(inner, inner) | st.dictionaries(st.text(), inner)))
+@given(
+    st.recursive(LEAVES, lambda inner: st.tuples(inner, inner) | st.dictionaries(st.text(), inner))
+)
 def test_any_plain_value_survives_strict_json(value):
     import json
 

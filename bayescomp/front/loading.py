@@ -3,14 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from pkgutil import iter_modules
 
+from bayescomp import front
 from bayescomp.analysis.agreement import fit_p_value
 from bayescomp.analysis.reweighting import basis_of
 from bayescomp.errors import BayescompError
-from bayescomp import front
-from importlib import import_module
-from pkgutil import iter_modules
-from bayescomp.storage.kinds import KINDS
 from bayescomp.front.comparison import Comparison
 from bayescomp.front.evidence import Evidence
 from bayescomp.front.session import Session
@@ -18,6 +17,7 @@ from bayescomp.reports.arviz_export import extras_of
 from bayescomp.storage import netcdf
 from bayescomp.storage.codec import storable
 from bayescomp.storage.files import PathLike, writable
+from bayescomp.storage.kinds import KINDS
 from bayescomp.storage.remains import Remains, SavedComparison
 
 _MOST_EXTRA_BYTES = 50e6
@@ -27,7 +27,7 @@ def _held() -> list[type]:
     """Return the subclasses in which users hold plain records; they add the ways to show them."""
     for module in iter_modules(front.__path__, f"{front.__name__}."):
         import_module(module.name)
-    subclasses = (held for record in KINDS.values() for held in record.__subclasses__())
+    subclasses: list[type] = [held for kind in KINDS.values() for held in kind.__subclasses__()]
     return [held for held in subclasses if held.__module__.startswith(front.__name__)]
 
 
