@@ -84,7 +84,7 @@ def test_sweeps_resume_too_and_with_other_workers(path):
     for result in (resumed, replayed):
         assert repr(result) == repr(unbroken)
         assert result.sensitivity.table().equals(unbroken.sensitivity.table())
-    assert counted.rows < 0.03 * total.rows
+    assert counted.rows < 0.05 * total.rows
 
 
 def test_a_file_cut_anywhere_resumes(path):
@@ -123,7 +123,7 @@ def test_changed_data_are_not_reused_and_the_old_run_is_kept(path, y):
     assert_identical(changed, bc.evidence(Counted(y).hypothesis(), seed=1))
     for counted, expected in ((Counted(), first), (Counted(y), changed)):
         assert_identical(bc.evidence(counted.hypothesis(), seed=1, checkpoint=path), expected)
-        assert counted.rows < 0.03 * expected.calls
+        assert counted.rows < 0.05 * expected.calls
 
 
 @pytest.mark.parametrize("edge", [2.5, 3.3])

@@ -20,7 +20,7 @@ from bayescomp.storage.journal import Journal
 
 _SEED, _PART = b"S", b"P"
 _PLACE = struct.Struct("<c16sQQ")  # _PART, the job's key, the first row and the calls made
-_ROWS_PER_CHECK = 100
+_ROWS_PER_CHECK = 40
 
 
 class StaleCheckpointError(Exception):
@@ -34,11 +34,15 @@ def declaration_digest(hypothesis: Hypothesis) -> bytes:
     return digest.digest()
 
 
-def _rows_to_check(found: Array, key: bytes) -> Array:
-    """Return the highest row and a regular sample of the others."""
-    step = min(_ROWS_PER_CHECK, len(found))
-    highest = np.nan_to_num(found, nan=-np.inf).argmax()
-    return np.union1d(np.arange(key[0] % step, len(found), step), [highest])
+def _rows_to_check(job: Job, found: Array, key: bytes) -> Array:
+    """Return a regular sample of rows, the highest, and those at the edges of the parameters."""
+    count, step = len(found), min(_ROWS_PER_CHECK, len(found))
+    rows = [np.arange(key[0] % step, count, step), [np.nan_to_num(found, nan=-np.inf).argmax()]]
+    if job.values:
+        inputs = np.hstack([array[:count].reshape(count, -1) for array in job.values.values()])
+        columns = np.roll(inputs, key[1], axis=1)[:, : count // (4 * _ROWS_PER_CHECK)]
+        rows += [columns.argmin(axis=0), columns.argmax(axis=0)]
+    return np.unique(np.concatenate(rows))
 
 
 class Checkpoint:
@@ -89,7 +93,7 @@ class Checkpoint:
         stored = self._stored(key)
         start = len(stored.found)
         if start:
-            rows = _rows_to_check(stored.found, key)
+            rows = _rows_to_check(job, stored.found, key)
             now = np.concatenate([part.found for part in runner(job.at(rows))])
             if not function.same(stored.found[rows], now, stored.found):
                 self._editions[declaration] += 1
