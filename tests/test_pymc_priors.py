@@ -231,7 +231,7 @@ def test_a_sweep_multiplies_the_scale_of_a_vector(family):
         (lambda: pm.Truncated("x", pm.Flat.dist(), lower=0), "'x'.*Flat is improper"),
         (lambda: pm.CustomDist("x", logp=lambda v: -(v**2)), "'x'.*cannot be integrated exactly"),
         (lambda: custom(1.0, lambda s, size: N(s, size=size) ** 2), "'x'.*must be monotone"),
-        (lambda: custom(1.0, lambda s, size: N(s) + pm.math.zeros(size)), "'x'.*cannot be integ"),
+        (lambda: custom(1.0, lambda s, size: N(s) + np.zeros(2)), "'x'.*cannot be integ"),
         (lambda: pm.Multinomial("x", 3, [0.5, 0.5]), "'x'.*Multinomial cannot"),
         (lambda: pm.Normal("x", N(0, 1), 1), "'x'.*random draw"),
         (lambda: pm.Normal("x", 0, -1), "'x'.*sd must be positive"),

@@ -90,7 +90,7 @@ def shape_of(graph: Variable) -> tuple[int, ...]:
 
 def _placeholder(name: str, draw: Variable) -> Variable:
     draw.name = name
-    return pt.tensor(name=name, dtype=wide(draw.dtype), shape=shape_of(draw))
+    return pt.TensorType(wide(draw.dtype), shape_of(draw))(name)
 
 
 def _own_transform(model: pm.Model, rv: Variable) -> Any:
@@ -138,7 +138,7 @@ def _imputed_pair(node: Apply, inputs: list[Variable]) -> list[Random]:
     """Return the seen and the missing part of vectors that have gaps."""
     (seen_name, missing_name), (whole, mask) = (x.name for x in node.outputs), inputs
     gaps = _value_of(seen_name, mask)
-    seen = pt.tensor(name=seen_name, dtype=wide(whole.dtype), shape=(int((~gaps).sum()),))
+    seen = pt.TensorType(wide(whole.dtype), (int((~gaps).sum()),))(seen_name)
     log_density, missing = split_normal(whole, gaps, seen)
     return [
         Random(seen, whole[~gaps], log_density),
