@@ -20,6 +20,7 @@ _HOMES = {
         "NoSupportError", "StorageError", "UnknownNameError",
     ],
     "front.evidence": ["Evidence", "evidence"],
+    "front.loading": ["load"],
     "numerics": ["Estimate"],
     "front.sensitivity": ["Sensitivity"],
 }  # fmt: skip

@@ -43,7 +43,6 @@ class Evaluator:
 
     def __init__(self, hypothesis: Hypothesis) -> None:
         self.hypothesis = hypothesis
-        self.on_calls: Callable[[int], None] | None = None
         self.data_model: DataModel | None = None
         self.constraint: Batched | None = None
         self.weight: Batched | None = None
@@ -157,8 +156,6 @@ class Evaluator:
         explain = partial(self.likelihood.failure, remedy=_LIKELIHOOD_REMEDY)
         self._handle(bad, z, values, explain, failures)
         out[bad] = -np.inf
-        if self.on_calls:
-            self.on_calls(count)
         return out
 
     def target(self, prior: JointPrior, failures: Failures | None = None) -> Target:

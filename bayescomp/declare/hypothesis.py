@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -169,6 +170,15 @@ class Hypothesis:
         object.__setattr__(new, "priors", {**self.priors, **changes})
         new._set_prior(joint_prior(new.priors, self.prior, changes))
         return new
+
+    def _repr_html_(self) -> str:
+        cell = '<td style="text-align:left">{}</td>'
+        rows = "".join(
+            f"<tr>{cell.format(escape(name))}{cell.format(escape(prior))}</tr>"
+            for name, prior in self.prior.describe().items()
+        )
+        table = f"<table>{rows}</table>" if rows else "<p>No parameters.</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.name)}</b>{table}</div>'
 
     def __repr__(self) -> str:
         priors = "; ".join(f"{name}: {text}" for name, text in self.prior.describe().items())

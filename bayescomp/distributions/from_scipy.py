@@ -1,5 +1,6 @@
 """SciPy distributions, frozen or new style, as distributions of this library."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,10 +65,10 @@ class SciPy(Distribution):
     def reach(self) -> float:  # type: ignore[override]
         for reach in (TAIL_REACH, 20.0, 12.0, 8.0):
             try:
-                with np.errstate(all="ignore"):
+                with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
                     if np.isfinite([self._quantiles(np.asarray(z)) for z in (-reach, reach)]).all():
                         return reach
-            except (ArithmeticError, RuntimeError, ValueError):
+            except (ArithmeticError, RuntimeError, ValueError, Warning):
                 continue
         return 7.0
 

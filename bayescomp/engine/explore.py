@@ -82,6 +82,15 @@ class _State:
         return room * self.log_likelihood + (self.log_mass - math.log(len(self.z)))
 
     @property
+    def in_transition(self) -> bool:
+        """Whether a tempered level is sliding, or has a long tail, towards a far better fit."""
+        gaps = self.level.power * (self.log_likelihood - self.log_likelihood.mean())
+        variance = float(gaps.var())
+        # Around a single peak this variance is d/2, and the tail points the other way.
+        tailed = variance > self.z.shape[1] + 2 and np.mean(gaps**3) > 0.3 * variance**1.5
+        return self.drift > _MOST_DRIFT or tailed
+
+    @property
     def size(self) -> float:
         return effective_size(normalised((1 - self.level.power) * self.log_likelihood))
 
@@ -168,7 +177,7 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
             continue
         tempered = [*tempered[-2:], state]
         state = descent.raise_power(state)
-        if state.drift > _MOST_DRIFT:
+        if state.in_transition:
             # Tempering has met a phase transition, as when a noise level is free. Nested sampling
             # has none, so it takes over from before the trouble began.
             state, tempered, stint = tempered[0], [], 2 * stint

@@ -127,3 +127,11 @@ def cholesky(covariance: Array) -> Array:
     variances = np.diagonal(covariance, axis1=-2, axis2=-1)
     padding = (1e-13 * variances + 1e-30)[..., None] * np.eye(variances.shape[-1])
     return np.linalg.cholesky(covariance + padding)
+
+
+def symmetric_whitening(covariance: Array) -> tuple[Array, Array]:
+    """Return the whitening that keeps each coordinate most like itself, and its inverse."""
+    sd = np.sqrt(np.diag(covariance)) + 1e-150
+    variances, axes = np.linalg.eigh(covariance / np.outer(sd, sd))
+    roots = np.sqrt(np.maximum(variances, 1e-14))
+    return (axes / roots) @ axes.T / sd[:, None], (axes * roots) @ axes.T * sd

@@ -60,7 +60,7 @@ def slide(shape: Shape, z: Array, step: float, rng: np.random.Generator) -> Arra
 def ridge_step(
     shape: Shape, z: Array, covariance: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Propose a random walk along one warped coordinate, which the shape's density plays no part in."""
+    """Propose a random step along one warped coordinate; the shape's density plays no part."""
     y, log_jacobian = shape.forward(z)
     choices = np.r_[np.arange(z.shape[1]), np.repeat(shape.drivers, 2 * z.shape[1])].astype(int)
     column = rng.choice(choices, len(z))

@@ -12,6 +12,8 @@ from scipy.special import ndtr, ndtri
 from bayescomp.engine.target import OUTSIDE
 from bayescomp.numerics import Array, log_standard_normal, piecewise_linear
 
+SCALE_TERMS = 4  # of the spline, that a log scale may use
+
 
 class Warp(Protocol):
     def forward(self, x: Array) -> tuple[Array, Array]: ...
@@ -42,7 +44,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Squash:
-    """Goes back to the unit interval, where a ridge that runs into a flat prior's bound is not bent."""
+    """Goes back to the unit interval, where a ridge that meets a flat prior's bound is straight."""
 
     columns: Array
 
@@ -82,7 +84,7 @@ class Bend:
     def _terms(self, x: Array) -> tuple[Array, Array, Array]:
         basis = spline_basis((x[:, self.driver] - self.centre) / self.spread, self.knots)
         scaled = np.flatnonzero(self.log_scales.any(axis=0))
-        log_scales = np.clip(basis[:, :3] @ self.log_scales[:, scaled], -7, 7)
+        log_scales = np.clip(basis[:, :SCALE_TERMS] @ self.log_scales[:, scaled], -7, 7)
         return basis @ self.shifts, scaled, log_scales
 
     def _rescaled(self, x: Array, scaled: Array, log_scales: Array) -> Array:
