@@ -9,14 +9,23 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
-from bayescomp.analysis.measurement import Measurement, Outcome
+from bayescomp.analysis.measurement import Measurement, Outcome, require_unchanged
 from bayescomp.analysis.posterior import Posterior
 from bayescomp.analysis.settings import Settings
 from bayescomp.declare.batching import Values
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.failures import Failures
-from bayescomp.distributions import Bernoulli, Binomial, Categorical, Distribution, Poisson
-from bayescomp.numerics import Array, weighted_quantiles
+from bayescomp.distributions import (
+    Bernoulli,
+    Binomial,
+    Categorical,
+    Distribution,
+    MultivariateNormal,
+    Normal,
+    Poisson,
+)
+from bayescomp.errors import LikelihoodError
+from bayescomp.numerics import Array, effective_size, normalised, weighted_quantiles
 
 MOST_SCALARS = 200
 MOST_DATA = 1000
@@ -53,6 +62,7 @@ class FitBand:
         band: The 2.5%, 50% and 97.5% posterior quantiles of the prediction, shape (3, rows).
         scatter: Half the central 68% range of each datum, at the best-fitting draw.
         covariates: Arrays as long as the data that the model reads, by their names in its code.
+        simulated: Whether the band is that of simulated data, for want of a central prediction.
     """
 
     size: int
@@ -61,6 +71,7 @@ class FitBand:
     band: Array
     scatter: Array
     covariates: dict[str, Array] = field(default_factory=dict)
+    simulated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +103,15 @@ def _window(prior: Array, posterior: Array) -> tuple[float, float]:
     return (low, high) if high > low else (low - 0.5, high + 0.5)
 
 
-def _profile(prior: Array, posterior: Array, weights: Array) -> Profile:
-    low, middle, high = np.quantile(prior, [0.025, 0.5, 0.975])
+def profile(
+    prior: Array, posterior: Array, weights: Array, prior_weights: Array | None = None
+) -> Profile:
+    """Return the profile of a scalar from draws of its prior and weighted ones of its posterior."""
+    shares = np.ones(len(prior)) if prior_weights is None else prior_weights
+    prior, shares = prior[np.isfinite(prior)], shares[np.isfinite(prior)]
+    low, middle, high = weighted_quantiles(prior, shares, np.array([0.025, 0.5, 0.975]))
     ends = weighted_quantiles(posterior, weights, np.array([0.002, 0.998]))
-    knots, discrete = np.quantile(prior, _LEVELS), posterior.dtype.kind == "i"
+    knots, discrete = weighted_quantiles(prior, shares, _LEVELS), posterior.dtype.kind == "i"
     # A log axis is for a prior that spans decades on both sides of its median, and is still felt.
     decades = knots[0] > 0 and 8 * low < middle < high / 8 and 0 < 30 * ends[0] < ends[1]
     logarithmic = bool(decades and not discrete)
@@ -108,8 +124,8 @@ def _profile(prior: Array, posterior: Array, weights: Array) -> Profile:
     if discrete:
         step = np.ceil((edges[-1] - edges[0] + 1) / _BINS)
         edges = np.arange(np.floor(edges[0]), np.ceil(edges[-1]) + step + 1, step) - 0.5
-    if len(np.unique(knots)) < len(knots) or discrete:
-        shares = np.histogram(prior, edges)[0] / len(prior)
+    if len(np.unique(knots[15:-15])) < len(knots) - 30 or discrete:  # some value has mass
+        shares = np.histogram(prior, edges, weights=shares)[0] / shares.sum()
     else:  # interpolation stays smooth in a window that holds few of the draws
         warp = np.log if logarithmic else np.asarray
         shares = np.diff(np.interp(warp(edges), warp(knots), _LEVELS))
@@ -125,14 +141,17 @@ def _profiles(
     if not prior.dims:
         return {}
     z = ndtri(qmc.Sobol(prior.dims, seed=int(rng.integers(1 << 62))).random(_PRIOR_DRAWS) + 2**-31)
-    if allowed := evaluator.target(prior, Failures()).allowed:
-        z = z[allowed(z)]
-    if len(z) < 100:  # a tight constraint leaves too few draws to show the prior
-        return {}
-    columns, found = scalars(posterior.values, posterior), {}
-    for label, drawn in islice(scalars(prior.values(z), posterior).items(), MOST_SCALARS):
-        found[label] = _profile(drawn[np.isfinite(drawn)], columns[label], posterior.weights)
-    return found
+    weights = np.ones(len(z))
+    if evaluator.constraint is not None:
+        weights = normalised(evaluator.constraint_target(prior, Failures()).log_likelihood(z))
+        if not effective_size(weights) > 100:  # a tight constraint leaves too few to draw
+            return {}
+    drawn = scalars(prior.values(z[weights > 0]), posterior)
+    columns = scalars(posterior.values, posterior)
+    return {
+        label: profile(drawn[label], columns[label], posterior.weights, weights[weights > 0])
+        for label in islice(drawn, MOST_SCALARS)
+    }
 
 
 def _at_rows(distribution: Distribution, shape: tuple[int, ...], rows: Array) -> Distribution:
@@ -145,17 +164,20 @@ def _prediction(
     distribution: Distribution, shape: tuple[int, ...], rows: Array, score: float
 ) -> Array:
     """Return a quantile of each datum, by its normal score; for counts, 0 gives their mean."""
-    if not distribution.nested and not distribution.event_dims:
+    if not distribution.nested:
         distribution = _at_rows(distribution, shape, rows)
         shape, rows = rows.shape, np.arange(len(rows))
     if score == 0 and isinstance(distribution, Poisson | Bernoulli | Binomial):
         return np.prod(list(distribution.arguments.values()), axis=0)  # the rate, p or n p
-    if score and distribution.event_dims:  # a score would move all the components at once
-        rng = np.random.default_rng(0)
-        draws = [distribution.sample(rng, shape).flat[rows] for _ in range(100)]
-        return np.quantile(draws, ndtr(score), axis=0)
-    values = distribution.from_normal(np.full(distribution.normal_shape(shape), score))
+    values = distribution.from_normal(np.full(shape, score))
     return np.broadcast_to(values, shape).flat[rows]
+
+
+def _each_datum(distribution: Distribution) -> Distribution:
+    """Return the distribution of each datum on its own, where that is known."""
+    if isinstance(distribution, MultivariateNormal):
+        return Normal(distribution.mean, np.sqrt(np.diagonal(distribution.cov, 0, -2, -1)))
+    return getattr(distribution, "native", lambda: None)() or distribution  # a PyMC model's
 
 
 def _covariates(model: Any, data: Array, rows: Array) -> dict[str, Array]:
@@ -176,28 +198,40 @@ def _covariates(model: Any, data: Array, rows: Array) -> dict[str, Array]:
 def _fit(evaluator: Evaluator, posterior: Posterior, rng: np.random.Generator) -> FitBand | str:
     """Return the fit, or why there is none."""
     model, caller = evaluator.data_model, evaluator.likelihood.caller
-    if model is None:
-        return "it was not declared with model= and observed="
-    top = int(posterior.log_likelihood.argmax())
-    best = caller.point(posterior.values, top)
-    if not np.allclose(model.log_likelihood(best), posterior.log_likelihood[top], 1e-6, 1e-4):
-        return "its data or code have changed since the run"
-    if isinstance(model.distribution(best), Categorical):
+    assert model is not None
+
+    def at(row: int) -> Distribution:
+        return _each_datum(model.distribution(caller.point(posterior.values, row)))
+
+    best, data = at(int(posterior.log_likelihood.argmax())), np.atleast_1d(model.observed)
+    if isinstance(best, Categorical):
         return "its data are categories"
-    data = np.atleast_1d(model.observed)
     rows = np.linspace(0, data.size - 1, min(data.size, MOST_DATA)).round().astype(int)
-
-    def at(row: int, score: float) -> Array:
-        distribution = model.distribution(caller.point(posterior.values, row))
-        return _prediction(distribution, data.shape, rows, score)
-
-    count = min(max(20_000_000 // data.size, 60), 200) if posterior.shapes else 1
-    curves = [at(row, 0.0) for row in posterior.rows(count, rng)]
+    chosen = posterior.rows(min(max(20_000_000 // data.size, 60), 200), rng)
+    if best.event_dims:
+        curves, scatter = [at(row).sample(rng, data.shape).flat[rows] for row in chosen], 0.0 * rows
+    else:
+        chosen = chosen if posterior.shapes else chosen[:1]
+        curves = [_prediction(at(row), data.shape, rows, 0) for row in chosen]
+        low, high = (_prediction(best, data.shape, rows, score) for score in (-1, 1))
+        scatter = (high - low) / 2
     band = np.quantile(curves, [0.025, 0.5, 0.975], axis=0)
     covariates = _covariates(evaluator.hypothesis.model, data, rows)
-    return FitBand(
-        data.size, rows, data.flat[rows], band, (at(top, 1) - at(top, -1)) / 2, covariates
-    )
+    return FitBand(data.size, rows, data.flat[rows], band, scatter, covariates, best.event_dims > 0)
+
+
+def _obstacle(measurement: Measurement, outcome: Outcome) -> str:
+    """Say why a model cannot be drawn, if it cannot."""
+    model, changed = measurement.evaluator.data_model, "its data or code have changed since the run"
+    if model is None:
+        return "it was not declared with model= and observed="
+    if not outcome.posterior.shapes:
+        return "" if np.allclose(model.log_likelihood({}), outcome.fit, 1e-9, 1e-4) else changed
+    try:
+        require_unchanged(measurement)
+    except LikelihoodError:
+        return changed
+    return ""
 
 
 def sketch(measurement: Measurement, outcome: Outcome, settings: Settings) -> Sketch:
@@ -212,7 +246,7 @@ def sketch(measurement: Measurement, outcome: Outcome, settings: Settings) -> Sk
     try:
         with np.errstate(all="ignore"):
             profiles = _profiles(evaluator, posterior, rng)
-            fit = _fit(evaluator, posterior, rng)
+            fit = _obstacle(measurement, outcome) or _fit(evaluator, posterior, rng)
     except Exception as error:
         fit = f"its functions now raise {error!r:.100}"
     return Sketch(profiles, no_fit=fit) if isinstance(fit, str) else Sketch(profiles, fit)

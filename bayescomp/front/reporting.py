@@ -17,17 +17,7 @@ if TYPE_CHECKING:
 class Reporting(ComparisonCore):
     @property
     def _subject(self) -> Subject:
-        return Subject(
-            self.standing,
-            self.findings,
-            tuple(self.analyses),
-            {name: evidence.settings for name, evidence in self.evidences.items()},
-            {
-                name: getattr(evidence.outcome, "versions", {"bayescomp": "0.1.0"})
-                for name, evidence in self.evidences.items()
-            },
-            lambda name: self[name].sketch,
-        )
+        return Subject(self.standing, self.findings, self.analyses, lambda n: self[n].sketch)
 
     @property
     def status(self) -> str:

@@ -54,8 +54,8 @@ def _hypothesis(subject: Subject, name: str) -> dict[str, Any]:
         "nested_log_evidence": outcome.nested_log_evidence,
         "calls": outcome.calls,
         "diagnostics": outcome.diagnostics,
-        "settings": subject.settings[name],
-        "versions": subject.versions[name],
+        "settings": subject.settings(name),
+        "versions": outcome.versions,
     }
 
 

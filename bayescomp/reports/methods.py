@@ -46,7 +46,7 @@ _SWEEPS = {
 def _evidence_sentences(subject: Subject) -> list[str]:
     outcomes = subject.standing.outcomes
     exact = [name for name, outcome in outcomes.items() if not outcome.posterior.shapes]
-    sampled = [subject.settings[name] for name in outcomes if name not in exact]
+    sampled = [subject.settings(name) for name in outcomes if name not in exact]
     sentences = []
     if sampled:
         ways = dict.fromkeys(_DYNESTY if s.engine == "dynesty" else _BATCH for s in sampled)
@@ -87,7 +87,7 @@ def _sweep_sentences(subject: Subject) -> list[str]:
 
 def methods(subject: Subject) -> tuple[str, list[str]]:
     """Return the paragraph, and the references that it cites."""
-    releases = sorted({versions["bayescomp"] for versions in subject.versions.values()})
+    releases = sorted({o.versions["bayescomp"] for o in subject.standing.outcomes.values()})
     scale = "Jeffreys 1961" if subject.standing.scale == "jeffreys" else "Kass and Raftery 1995"
     text = " ".join([
         f"Evidences and Bayes factors (Kass and Raftery 1995) were computed with bayescomp "

@@ -94,6 +94,8 @@ def _fit(sketches: dict[str, Sketch]) -> Section:
         "The data and each prediction. Bands hold 95% of the posterior of the prediction. Bars on "
         f"the data, where there is room, span their 68% scatter under {next(iter(fits), '')}."
     )
+    if any(fit.simulated for fit in fits.values()):
+        caption += " A band marked as simulations holds 95% of simulated data instead."
     picture = Picture(partial(posteriors.draw_fit, fits, None), caption)
     return Section("Fit to the data", [picture, Bullets(reasons)] if fits else [])
 

@@ -1,6 +1,6 @@
 """The plain records that one report is about, and their verdict in a word."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,17 +33,17 @@ class Subject:
 
     Attributes:
         findings: The default sweeps, if they were run.
-        settings: By hypothesis, since a saved evidence keeps those of its own run.
-        versions: Likewise.
         sketch: Gives a hypothesis's sketch; it is called only if a figure needs one.
     """
 
     standing: Standing
     findings: Findings | None
     analyses: Sequence[Any]
-    settings: Mapping[str, Settings]
-    versions: Mapping[str, Mapping[str, str]]
     sketch: Callable[[str], Sketch]
+
+    def settings(self, name: str) -> Settings:
+        """Return the settings behind one evidence; a saved one keeps those of its own run."""
+        return self.standing.outcomes[name].saved_settings or self.standing.settings
 
     @property
     def status(self) -> str:

@@ -74,13 +74,16 @@ def diagnostic_table(standing: Standing) -> Table:
 
 
 def run_table(subject: Subject) -> Table:
-    """Return the settings and versions, with a column for each run that went into the result."""
-    runs: dict[tuple, list[str]] = {}
-    for name, settings in subject.settings.items():
-        runs.setdefault(tuple((vars(settings) | dict(subject.versions[name])).items()), []).append(
-            name
-        )
-    keys = dict.fromkeys(key for run in runs for key, _ in run)
-    header = [", ".join(names) for names in runs.values()] if len(runs) > 1 else ["value"]
-    rows = [[key, *(str(dict(run).get(key, "")) for run in runs)] for key in keys]
-    return Table([["setting or package", *header], *rows], words=1 + len(runs))
+    """Return the settings and versions, naming the hypotheses only where they differ."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for name, outcome in subject.standing.outcomes.items():
+        for key, value in (vars(subject.settings(name)) | outcome.versions).items():
+            found.setdefault(key, {}).setdefault(str(value), []).append(name)
+    rows = [
+        [
+            key,
+            "; ".join(f"{v} ({', '.join(n)})" if len(values) > 1 else v for v, n in values.items()),
+        ]
+        for key, values in found.items()
+    ]
+    return Table([["setting or package", "value"], *rows], words=2)

@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from bayescomp.analysis.measurement import Outcome
 from bayescomp.analysis.reweighting import Basis, reweighted
 from bayescomp.analysis.settings import Settings
-from bayescomp.analysis.sketch import Sketch, _profile, scalars
+from bayescomp.analysis.sketch import Sketch, profile, scalars
 from bayescomp.analysis.standing import Standing
 from bayescomp.declare.blocks import Block
 from bayescomp.numerics import Array
@@ -55,7 +53,7 @@ def _sketch(basis: Basis, outcome: Outcome, settings: Settings) -> Sketch:
             own = replace(posterior, shapes={name: block.shape})
             columns = scalars(posterior.values, own)
             for label, column in scalars({name: drawn}, own).items():
-                profiles[label] = _profile(column[np.isfinite(column)], columns[label], own.weights)
+                profiles[label] = profile(column, columns[label], own.weights)
     return Sketch(profiles, no_fit="its priors were changed after it was loaded")
 
 

@@ -75,7 +75,7 @@ def draw_corner(posterior: Posterior, names: list[str], figure: "Figure | None")
         labels=[literal(name, 20) for name in names],
         levels=(0.68, 0.95),
         color=BLUE,
-        smooth=1.0,
+        smooth=0.6,
         plot_datapoints=False,
         plot_density=False,
         fill_contours=True,
@@ -123,10 +123,12 @@ def draw_fit(fits: Mapping[str, FitBand], x: Array | None, ax: "Axes") -> "Axes"
     places, name = _abscissa(list(fits.values()), x)
     order = np.argsort(places, kind="stable")
     places, count = places[order], len(order)
+    data, scatter = best.observed[order], best.scatter[order]
+    counts = (data >= 0).all() and (data % 1 == 0).all() and (best.band >= 0).all()
     ax.errorbar(
         places,
-        best.observed[order],
-        best.scatter[order] if count <= 150 else None,
+        data,
+        [np.minimum(scatter, data) if counts else scatter, scatter] if count <= 80 else None,
         fmt="o",
         color=GREY,
         ms=4 if count <= _FEW_DATA else 2.5 if count <= 150 else 1.2,
@@ -135,11 +137,8 @@ def draw_fit(fits: Mapping[str, FitBand], x: Array | None, ax: "Axes") -> "Axes"
     )
     for i, (hypothesis, fit) in enumerate(fits.items()):
         low, middle, high = fit.band[:, order]
-        style: dict = {
-            "color": colour(i),
-            "label": literal(hypothesis, 26, 1),
-            "zorder": 9 - i / 100,
-        }
+        label = literal(hypothesis, 26, 1) + " (simulations)" * fit.simulated
+        style: dict = {"color": colour(i), "label": label, "zorder": 9 - i / 100}
         if name == _BY_INDEX and count <= _FEW_DATA:
             beside = places + 0.5 * (i + 1) / (len(fits) + 1)
             ax.errorbar(beside, middle, [middle - low, high - middle], fmt="s", ms=4, **style)

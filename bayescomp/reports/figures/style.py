@@ -69,7 +69,8 @@ def finish(ax: "Axes", x: str, y: str = "", legend: bool = False) -> "Axes":
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
     if legend and (labels := ax.get_legend_handles_labels()[1]):
-        columns = 3 if max(map(len, labels)) < 15 else 2
+        inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+        columns = max(round(15 * inches / (max(map(len, labels)) + 7)), 1)
         ax.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),

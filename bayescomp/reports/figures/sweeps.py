@@ -150,7 +150,8 @@ def _draw_choices(findings: Findings, curve: Curve, ax: "Axes") -> "Axes":
     ax.errorbar(x[~conflict], rows[~conflict], xerr=errors[~conflict], fmt="o", color=BLUE)
     if conflict.any():
         ax.plot(x[conflict], rows[conflict], "x", color=GREY, label="in conflict")
-    return _mark_declared(findings, ax)
+    _mark_declared(findings, ax).set_ylabel(literal(f"prior of {curve.parameter}", 24))
+    return ax
 
 
 def draw_tornado(findings: Findings, most: int | None, ax: "Axes") -> "Axes":
