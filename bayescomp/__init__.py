@@ -21,6 +21,8 @@ _HOMES = {
     ],
     "front.evidence": ["Evidence", "evidence"],
     "front.loading": ["load"],
+    "analysis.intervals": ["Interval"],
+    "calibration.tails": ["PValue"],
     "numerics": ["Estimate"],
     "front.sensitivity": ["Sensitivity"],
 }  # fmt: skip

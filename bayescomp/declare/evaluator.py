@@ -11,6 +11,7 @@ from bayescomp.declare.data_model import DataModel
 from bayescomp.declare.failures import Explain, Failures
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import JointPrior
+from bayescomp.declare.relabelling import relabellings
 from bayescomp.engine.target import Target
 from bayescomp.errors import BayescompError, LikelihoodError
 from bayescomp.numerics import Array
@@ -162,7 +163,9 @@ class Evaluator:
         """Return the likelihood under a prior. With `failures`, they are recorded, not raised."""
         allowed = partial(self._allowed, prior, failures) if self.constraint else None
         log_likelihood = partial(self._log_likelihood, prior, failures)
-        return Target(prior.dims, log_likelihood, allowed, prior.periodic, prior.flat)
+        return Target(
+            prior.dims, log_likelihood, allowed, prior.periodic, prior.flat, relabellings(prior)
+        )
 
     def constraint_target(self, prior: JointPrior, failures: Failures | None = None) -> Target:
         """Return the target whose integral is the constraint's mass under a prior."""

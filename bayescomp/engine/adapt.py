@@ -33,7 +33,7 @@ def _guarded(shape: Shape, mean: Array, covariance: Array) -> Shape:
         factors = cholesky(covariance + 3 * along[:, :, None] * along[:, None, :])
         ridges = Mixture(np.full(len(along), 1 / len(along)), mean + 0 * along, factors)
         mixture = joined([mixture, ridges], [0.85, 0.15])
-    return Shape(mixture, shape.warps, tails=0.15)
+    return replace(shape, mixture=mixture, tails=0.15)
 
 
 class Adapter:
@@ -72,7 +72,7 @@ class Adapter:
         # A slightly flattened posterior has tails that follow its own ridges.
         cloud = self.cloud.flattened(1 - 0.3 / math.sqrt(target.dims + 1)).capped()
         cloud = cloud.thinned(2 * self._size(), self.rng)
-        best, plain = fit_shapes(cloud, target, self.rich, self.rich)
+        best, plain = fit_shapes(cloud, self.meter, self.rng, self.rich, self.rich)
         mean, covariance = moments(best.forward(cloud.z)[0], cloud.weights)
         parts = [
             (0.9, _guarded(best, mean, covariance)),
@@ -121,7 +121,7 @@ class Adapter:
         """Add the peaks that a proposal lacks; return whether they hold mass enough to matter."""
         # Until warps have been tried, heavy weights most likely mean a bend, not a peak.
         outliers = self.rich or trial.variance < EASY
-        found = new_peaks(self.meter, self.cloud, trial, survey, search, outliers)
+        found = new_peaks(self.meter, self.cloud, trial, survey, search, outliers, self.rng)
         peaks = self.peaks + found
         self.peaks = peaks[np.argsort(-peaks.log_masses)[:_MOST_PEAKS]]
         log_shares = found.log_masses - trial.pilot.log_evidence.value

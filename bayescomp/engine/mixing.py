@@ -32,9 +32,9 @@ class Mixer:
         self.memory = 0.0
 
     def _fit(self, cloud: Cloud) -> Shape:
-        if self.effort and cloud.size > 3 * self.meter.target.dims + 6:
-            shape, plain = fit_shapes(cloud, self.meter.target, warp=self.effort > 1)
-            if len(shape.mixture) > 1 or shape.warps:
+        if (self.effort or self.meter.symmetry) and cloud.size > 3 * self.meter.target.dims + 6:
+            shape, plain = fit_shapes(cloud, self.meter, self.rng, warp=self.effort > 1)
+            if len(shape.mixture) > 1 or shape.warps or shape.fold:
                 self.components = max(self.components, len(shape.mixture))
                 self.modes = max(self.modes, plain.mixture.modes())
                 return shape

@@ -54,7 +54,7 @@ def slide(shape: Shape, z: Array, step: float, rng: np.random.Generator) -> Arra
         which = (edges < rng.random(len(z))).sum(axis=0)
     centre = mixture.means[which]
     noise = mixture.coloured(which, rng.standard_normal(z.shape))
-    return shape.backward(centre + np.sqrt(1 - step**2) * (y - centre) + step * noise)
+    return shape.backward(centre + np.sqrt(1 - step**2) * (y - centre) + step * noise, rng)
 
 
 def ridge_step(
@@ -65,7 +65,7 @@ def ridge_step(
     choices = np.r_[np.arange(z.shape[1]), np.repeat(shape.drivers, 2 * z.shape[1])].astype(int)
     column = rng.choice(choices, len(z))
     length = 1.5 * rng.standard_normal(len(z)) / np.sqrt(np.diag(covariance)[column])
-    trial = shape.backward(y + length[:, None] * covariance[column])
+    trial = shape.backward(y + length[:, None] * covariance[column], rng)
     return trial, log_jacobian - shape.forward(trial)[1]
 
 

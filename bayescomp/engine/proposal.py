@@ -7,7 +7,8 @@ import numpy as np
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.fitting import fit_mixture, subdivided
 from bayescomp.engine.mixture import Mixture, pick
-from bayescomp.engine.target import Target
+from bayescomp.engine.symmetry import Fold, Relabelling
+from bayescomp.engine.target import OUTSIDE, Meter
 from bayescomp.engine.warp_fitting import fit_squash, fit_turn, fit_warps, log_spread
 from bayescomp.engine.warps import Bend, Warp
 from bayescomp.numerics import Array, log_sum_rows
@@ -22,6 +23,7 @@ class Shape:
     mixture: Mixture
     warps: tuple[Warp, ...] = ()
     tails: float = 0.0
+    fold: Fold | None = None
 
     @property
     def drivers(self) -> list[int]:
@@ -29,23 +31,26 @@ class Shape:
         return sorted({warp.driver for warp in self.warps if isinstance(warp, Bend)})
 
     def forward(self, z: Array) -> tuple[Array, Array]:
-        log_jacobian = np.zeros(len(z))
+        z, log_jacobian = self.fold.forward(z) if self.fold else (z, np.zeros(len(z)))
         for warp in self.warps:
             z, change = warp.forward(z)
             log_jacobian += change
         return z, log_jacobian
 
-    def backward(self, y: Array) -> Array:
+    def backward(self, y: Array, rng: np.random.Generator) -> Array:
         for warp in reversed(self.warps):
             y = warp.backward(y)
-        return y
+        if self.fold is None:
+            return y
+        z = self.fold.relabelling.shuffled(y, rng)
+        return np.where(self.fold.is_sorted(y)[:, None], z, OUTSIDE)
 
     def log_density(self, z: Array) -> Array:
         y, log_jacobian = self.forward(z)
         return self.mixture.log_density(y, self.tails) + log_jacobian
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        return self.backward(self.mixture.draw(count, rng, self.tails))
+        return self.backward(self.mixture.draw(count, rng, self.tails), rng)
 
 
 @dataclass(frozen=True)
@@ -81,20 +86,34 @@ def _best_warps(x: Array, weights: Array, flat: list[int]) -> tuple[tuple[Warp, 
     return max(options, key=lambda option: option[2] - log_spread(option[1], weights))
 
 
+def _best_fold(z: Array, weights: Array, symmetry: Relabelling) -> tuple[Fold | None, Array]:
+    """Return the fold that packs evenly labelled points tightest, if any helps, and its image."""
+    best: tuple[Fold | None, Array] = None, z
+    least = log_spread(z, weights) - 0.1
+    for fold in (Fold(symmetry, key) for key in range(min(symmetry.slots.shape[1], 6))):
+        folded, log_share = fold.forward(z)
+        if (spread := log_spread(folded, weights) - log_share[0]) < least:
+            best, least = (fold, folded), spread
+    return best
+
+
 def fit_shapes(
-    cloud: Cloud, target: Target, warp: bool, overlap: bool = False
+    cloud: Cloud, meter: Meter, rng: np.random.Generator, warp: bool, overlap: bool = False
 ) -> tuple[Shape, Shape]:
     """Return the best shape for a cloud, and the best without bends (often the same one)."""
     weights = cloud.weights / cloud.weights.sum()
-    turn = fit_turn(cloud.z, weights, target.periodic)
-    x = turn[0].forward(cloud.z)[0] if turn else cloud.z
+    target, fold, x = meter.target, None, cloud.z
+    if meter.symmetry is not None:  # shuffling restores any labelling that the search has lost
+        fold, x = _best_fold(meter.symmetry.shuffled(x, rng), weights, meter.symmetry)
+    turn = fit_turn(x, weights, target.periodic)
+    x = turn[0].forward(x)[0] if turn else x
     mixture, score = fit_mixture(x, weights)
-    best = plain = Shape(mixture, turn)
+    best = plain = Shape(mixture, turn, fold=fold)
     warps, y, credit = _best_warps(x, weights, list(target.flat)) if warp else ((), x, 0.0)
     if warps:
         warped, warped_score = fit_mixture(y, weights)
         if warped_score + credit > score:
-            best, score, x = Shape(warped, turn + warps), warped_score, y
+            best, score, x = Shape(warped, turn + warps, fold=fold), warped_score, y
     if overlap:
         finer = replace(best, mixture=subdivided(best.mixture, score, x, weights))
         return finer, finer if best is plain else plain

@@ -1,13 +1,14 @@
 """Finds and fills an allowed region too small for plain draws from the prior to hit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.mixing import Mixer
 from bayescomp.engine.moves import Level
-from bayescomp.engine.proposal import Shape, fit_shapes
+from bayescomp.engine.proposal import fit_shapes
 from bayescomp.engine.target import Meter, Target
 from bayescomp.errors import NoSupportError
 from bayescomp.numerics import Array, Estimate, log_mean, log_standard_normal, resample
@@ -50,8 +51,8 @@ def fill_region(
         cloud = Cloud.even(z, np.zeros(len(z)))
         parents = resample(cloud.weights, count if number < 12 else max(size, count), rng)
         z = mixer.spread(cloud, parents, Level())[0]
-    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), inside, warp=True)[0]
-    shape = Shape(fitted.mixture, fitted.warps, tails=0.2)
+    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True)[0]
+    shape = replace(fitted, tails=0.2)
     test = shape.draw(4 * _TRIES, rng)
     log_weights = meter(test) + log_standard_normal(test) - shape.log_density(test)
     return rng.permutation(z), log_mean(log_weights)

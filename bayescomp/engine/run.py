@@ -165,6 +165,7 @@ def integrate(
     """Find the posterior and measure its mass to within `tolerance` in the logarithm."""
     meter = Meter(target, max_calls)
     survey = survey_prior(meter, search, rng)
+    meter.find_symmetry(survey.z, survey.log_likelihood)
     live = min(live_points(target.dims, math.sqrt(search)), max(max_calls // 100, 20))
     explorations, draws = [explorer(meter, survey, live, rng)], survey.draws
     cost = meter.calls
@@ -192,5 +193,7 @@ def refine(
     target: Target, guide: Cloud, rng: np.random.Generator, *, tolerance: float, max_calls: int
 ) -> Run:
     """Measure a posterior that is already sketched, with no new search."""
-    adapter = Adapter(Meter(target, max_calls), guide, tolerance, rng)
+    meter = Meter(target, max_calls)
+    meter.find_symmetry(guide.z, guide.log_likelihood)
+    adapter = Adapter(meter, guide, tolerance, rng)
     return _record(adapter, adapter.settle(), [], 0, settled=True)

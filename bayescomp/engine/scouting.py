@@ -16,11 +16,13 @@ from bayescomp.numerics import Array, log_standard_normal, weighted_quantiles
 _MOST_DIMENSIONS = 100  # beyond this a climber's stencil would fill the memory
 
 
-def _outliers(meter: Meter, cloud: Cloud, trial: Trial, usual: float) -> tuple[Array, Array]:
+def _outliers(
+    meter: Meter, cloud: Cloud, trial: Trial, usual: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Return high points that the proposal badly underrates, and their log posterior."""
     dims, main = meter.target.dims, trial.pilot.proposal.shapes[0]
     # A spike at the heart of a broad mode shows as a huge weight at that mode's centre.
-    centres = main.backward(main.mixture.means[:64])
+    centres = main.backward(main.mixture.means[:64], rng)
     z = np.concatenate([centres, cloud.z])
     heights = np.r_[meter(centres) + log_standard_normal(centres), cloud.log_posterior]
     # Heavy weights at low points belong to a tail, which refitting mends and climbing cannot.
@@ -39,6 +41,7 @@ def new_peaks(
     survey: Survey | None,
     search: float,
     outliers: bool,
+    rng: np.random.Generator,
 ) -> Peaks:
     """Climb from suspicious points, and return the peaks with mass that the proposal lacks."""
     dims = meter.target.dims
@@ -54,7 +57,7 @@ def new_peaks(
     climbs = []
     if outliers:
         inner = 0.03 * fit_gaussian(cloud.z, cloud.weights).factors[0]
-        climbs.append((*_outliers(meter, cloud, trial, usual), inner))
+        climbs.append((*_outliers(meter, cloud, trial, usual, rng), inner))
     if survey is not None:
         climbs.append((*hilltops(meter, survey, known, search), survey_spacing(survey)))
     for starts, heights, factor in climbs:

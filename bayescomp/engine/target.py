@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescomp.engine.symmetry import Relabelling
 from bayescomp.numerics import Array
 
 OUTSIDE = 1e9  # the coordinate of a proposed point that lies beyond the bounds of the prior
@@ -14,9 +15,11 @@ OUTSIDE = 1e9  # the coordinate of a proposed point that lies beyond the bounds 
 class Target:
     """A likelihood in coordinates where the prior is standard normal.
 
-    Both functions take rows of shape (n, dims). `log_likelihood` is -inf wherever `allowed` is
-    false; `allowed` exists apart from it because it is cheap to ask. `flat` lists coordinates whose
-    parameter has a flat prior between two bounds.
+    Attributes:
+        log_likelihood: Takes rows of shape (n, dims). It is -inf wherever `allowed` is false.
+        allowed: The constraint on its own, which is cheap to ask.
+        flat: Coordinates whose parameter has a flat prior between two bounds.
+        relabellings: Ways for coordinates to trade places that may leave ln L unchanged.
     """
 
     dims: int
@@ -24,6 +27,7 @@ class Target:
     allowed: Callable[[Array], Array] | None = None
     periodic: tuple[int, ...] = ()
     flat: tuple[int, ...] = ()
+    relabellings: tuple[Relabelling, ...] = ()
 
 
 class Meter:
@@ -33,10 +37,23 @@ class Meter:
         self.target = target
         self.budget = budget
         self.calls = 0
+        self.symmetry: Relabelling | None = None
 
     @property
     def left(self) -> int:
         return self.budget - self.calls
+
+    def find_symmetry(self, z: Array, log_likelihood: Array) -> None:
+        """Adopt the first relabelling that leaves ln L unchanged at the best of some points."""
+        rows = np.argsort(-log_likelihood)[:4]
+        for relabelling in self.target.relabellings if np.ptp(log_likelihood) else ():
+            cycle = np.roll(np.arange(len(relabelling.slots)), 1)
+            swap = np.r_[1, 0, 2 : len(cycle)]
+            orders = np.array([cycle, swap] * 2)[: len(rows)]
+            found = self(relabelling.reordered(z[rows], orders))
+            if np.allclose(found, log_likelihood[rows], rtol=1e-12, atol=1e-4):
+                self.symmetry = relabelling
+                return
 
     def __call__(self, z: Array) -> Array:
         self.calls += len(z)

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from bayescomp.engine.bend_fitting import fit_bends, likely_drivers
 from bayescomp.engine.mixture import cholesky, half_log_det, moments, symmetric_whitening
-from bayescomp.engine.warps import Bend, Marginals, Squash, Turn, Warp, Whiten, spline_basis
+from bayescomp.engine.warps import Marginals, Squash, Turn, Warp, Whiten
 from bayescomp.numerics import Array, effective_size, piecewise_linear, weighted_quantiles
 
 _WORTHWHILE = 0.03  # nats a point
@@ -88,7 +88,9 @@ def fit_warps(x: Array, weights: Array) -> tuple[tuple[Warp, ...], Array, float]
     if size < 4 * dims + 40:
         return (), x, 0.0
     for _ in range(min(2 * dims - 2, _MAX_BENDS)):
-        bends = [b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))]
+        bends = [
+            b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))
+        ]
         if not bends or not adopt([((bend,), parameters) for bend, parameters in bends]):
             break
     mean, covariance = moments(x, weights)
