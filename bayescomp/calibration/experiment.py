@@ -1,0 +1,175 @@
+"""A hypothesis's likelihood for data other than its own, and the simulation of such data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayescomp.declare.batching import Batched, Caller, Point, RowsMixedError, Values, rows_of
+from bayescomp.declare.evaluator import Evaluator
+from bayescomp.declare.signatures import parameters_taken
+from bayescomp.distributions import Distribution, MultivariateNormal, Normal
+from bayescomp.distributions.base import as_numbers
+from bayescomp.errors import BayescompError, DeclarationError, LikelihoodError
+from bayescomp.numerics import Array
+
+_DATA = " data"  # the input that holds each row's data set; no parameter has this name
+
+
+def can_simulate(evaluator: Evaluator) -> bool:
+    hypothesis = evaluator.hypothesis
+    return hypothesis.model is not None or getattr(hypothesis, "simulator", None) is not None
+
+
+def _columns(parts: list[Any]) -> Array:
+    """Join results of shape (), (n,) or (n, 1) as the columns of one array."""
+    return np.stack([np.reshape(part, -1) for part in parts], axis=-1)
+
+
+class Experiment:
+    """Calls a hypothesis's functions with other data, under the checks that its own data get."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.hypothesis = evaluator, evaluator.hypothesis
+        self.name, self.model = self.hypothesis.name, evaluator.data_model
+        if not can_simulate(evaluator):
+            raise DeclarationError(
+                f"Hypothesis {self.name!r} has only a log_likelihood, which says nothing of other "
+                "data. Declare it with model= and observed=, or add simulator= and observed= and "
+                "let the likelihood take `observed`."
+            )
+        self.observed: Array = self.hypothesis.observed
+        self.caller = evaluator.likelihood.caller
+
+    def log_likelihood(self, point: Point, data: Array) -> Any:
+        if self.model is not None:
+            return self.model.log_likelihood(point, data)
+        return self.caller.function({**point, "observed": data})
+
+    def over(
+        self, function: Callable[[Point], Any], width: int, values: Values, count: int
+    ) -> Array:
+        """Return `width` numbers for each row, in batches if the likelihood takes them."""
+        batched = Batched(replace(self.caller, function=function, shape=(width,)))
+        batched.decided = True
+        try:
+            return batched(values, count)
+        except RowsMixedError:
+            self.caller = replace(self.caller, rows=0)
+            raise
+
+    def table(self, values: Values, count: int, data: Array | list[Array]) -> Array:
+        """Return ln L with a row for each data set and a column for each row of `values`."""
+
+        def function(point: Point) -> Array:
+            if self.model is None:
+                return _columns([self.log_likelihood(dict(point), one) for one in data])
+            distribution = self.model.distribution(point)
+            axes = tuple(range(distribution.event_dims - self.observed.ndim, 0))
+            return _columns([distribution.log_density(one).sum(axis=axes) for one in data])
+
+        return self.over(function, len(data), values, count).T
+
+    @cached_property
+    def _paired(self) -> Batched:
+        def function(point: Point) -> Any:
+            data = np.asarray(point.pop(_DATA))
+            return self.log_likelihood(point, data)
+
+        caller = Caller(
+            function, self.caller.what, {**self.caller.shapes, _DATA: self.observed.shape}
+        )
+        vectorized = False if self.hypothesis.vectorized is False else None
+        return Batched(caller, vectorized, row_bytes=16 * self.observed.size)
+
+    def paired(self, values: Values, data: Array) -> Array:
+        """Return ln L of each data set at its own row of `values`."""
+        shaped = data.reshape(len(data), *(self.observed.shape or (1,)))
+        return self._paired({**values, _DATA: shaped}, len(data))
+
+    def running(self, values: Values, count: int, steps: Array) -> Array:
+        """Return ln L with a row for each number of leading observations."""
+        if self.model is None:
+            return self.table(values, count, [self.observed[:step] for step in steps])
+
+        def function(point: Point) -> Array:
+            logs = self.pointwise(point)
+            return logs.reshape(*logs.shape[:2], -1).sum(axis=2).cumsum(axis=1)[:, steps - 1]
+
+        return self.over(function, len(steps), values, count).T
+
+    def pointwise(self, point: Point) -> Array:
+        """Return ln L of each observation given those before it, with a row for each point."""
+        assert self.model is not None
+        found, data = self.model.distribution(point), self.observed
+        if hasattr(found, "pointwise"):
+            return found.pointwise(data).reshape(-1, *data.shape)
+        if found.event_dims < data.ndim:
+            return found.log_density(data).reshape(-1, *data.shape[: data.ndim - found.event_dims])
+        if not isinstance(found, MultivariateNormal):
+            raise DeclarationError(
+                f"Hypothesis {self.name!r}: its {type(found).__name__} describes the data only as "
+                "a whole, so they cannot be taken one observation at a time."
+            )
+        # Whitening by the Cholesky factor conditions each value on the earlier ones.
+        scales = np.diagonal(found.factor, axis1=-2, axis2=-1)
+        logs = Normal(0.0, 1.0).log_density(found.to_normal(data)) - np.log(scales)
+        return np.where(found.possible()[..., None], logs, -np.inf).reshape(-1, len(data))
+
+    def failure(self, values: Values, row: int, data: Array) -> BayescompError:
+        """Return the error for a row at which the likelihood of other data gave no number."""
+        what = f"{self.caller.what}, given other data of shape {data.shape},"
+        caller = replace(self.caller, function=lambda p: self.log_likelihood(p, data), what=what)
+        remedy = "It must answer for any data that a hypothesis can give, if only with -inf."
+        return Batched(caller).failure(values, row, remedy)
+
+    def simulate(self, values: Values, count: int, rng: np.random.Generator) -> Array:
+        """Return one data set for each row, filled with NaN where the model is impossible."""
+        out = np.full((count, *self.observed.shape), np.nan)
+        with np.errstate(all="ignore"):
+            if self.model is None:
+                for row in range(count):
+                    out[row] = self._call_simulator(values, row, rng)
+                return out
+            impossible = self.over(self.model.impossible, 1, values, count)[:, 0]
+            rows = np.flatnonzero(impossible == 0)
+            for part in np.array_split(rows, max(-(-len(rows) // (self.caller.rows or 1)), 1)):
+                if len(part) == 1:
+                    point = self.caller.point(values, part[0])
+                    out[part] = self._sample(self.model.distribution(point), 1, rng)
+                elif len(part):
+                    batch = rows_of({name: values[name] for name in self.caller.shapes}, part)
+                    out[part] = self._sample(self.model.distribution(batch), len(part), rng)
+        return out
+
+    def _sample(self, distribution: Distribution, count: int, rng: np.random.Generator) -> Array:
+        shape = np.broadcast_shapes(distribution.value_shape, self.observed.shape)
+        if np.prod(shape) != count * self.observed.size:
+            shape = (count, *self.observed.shape)
+        return np.reshape(distribution.sample(rng, shape), (count, *self.observed.shape))
+
+    @cached_property
+    def _simulator_takes(self) -> list[str]:
+        known = [*self.hypothesis.priors, "rng"]
+        return parameters_taken(self.hypothesis.simulator, known, "the simulator")
+
+    def _call_simulator(self, values: Values, row: int, rng: np.random.Generator) -> Array:
+        prior, what = self.hypothesis.prior, f"Hypothesis {self.name!r}: the simulator"
+        shapes = {name: block.shape for name, block in prior.blocks.items()}
+        point = replace(self.caller, shapes=shapes).point(values, row)
+        known = {**prior.fixed, **point, "rng": rng}
+        try:
+            result = self.hypothesis.simulator(**{n: known[n] for n in self._simulator_takes})
+        except Exception as error:
+            raise LikelihoodError(
+                f"{what} raised {error!r} at {point}. Exclude such values with constraint=."
+            ) from error
+        data = as_numbers(result, f"{what}'s result")
+        if data.squeeze().shape != self.observed.squeeze().shape or not np.isfinite(data).all():
+            raise LikelihoodError(
+                f"{what} returned {result!r:.60} of shape {data.shape} at {point}. It must return "
+                f"finite numbers of the shape of observed, {self.observed.shape}."
+            )
+        return data.reshape(self.observed.shape)
