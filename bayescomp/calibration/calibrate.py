@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize, special
 
-from bayescomp.analysis.settings import Settings
 from bayescomp.calibration.cases import Fitted
 from bayescomp.calibration.records import SelfTest
 from bayescomp.calibration.sampling import Sampling, Simulations
-from bayescomp.calibration.shared import Evidences
+from bayescomp.calibration.evidences import Evidences, Work
 from bayescomp.calibration.simulation import (
     Source,
     Study,
@@ -40,7 +39,7 @@ def _near(found: Evidences, row: int) -> Array:
         return np.abs(logs - logs[row]) <= 4 * np.hypot(errors, errors[row]) + _ROUNDING
 
 
-def _ties(fits: Sequence[Fitted], study: Study, found: Evidences, settings: Settings) -> Array:
+def _ties(fits: Sequence[Fitted], study: Study, found: Evidences, work: Work) -> Array:
     """Return where a ln B equals the observed one, so that noise must not be left to split them.
 
     Data sets with the same sufficient statistics give the same sums over the same draws. Others
@@ -49,6 +48,7 @@ def _ties(fits: Sequence[Fitted], study: Study, found: Evidences, settings: Sett
     marks, near = _pairs(found.first, found.errors)[0], _near(found, study.real)
     with np.errstate(invalid="ignore"):
         tied = near & (np.abs(marks - marks[study.real]) <= _ROUNDING)
+    fine = replace(work, settings=replace(work.settings, tolerance=_FINE))
     counts = np.bincount(np.concatenate(study.rows), minlength=len(study.data))
     for a, b in zip(*np.triu_indices(len(fits), 1), strict=True):
         rows = np.flatnonzero(near[:, a, b] & ~tied[:, a, b] & np.isfinite(marks[:, a, b]))
@@ -59,20 +59,20 @@ def _ties(fits: Sequence[Fitted], study: Study, found: Evidences, settings: Sett
             continue
         chosen = [study.real, *(group[0] for group in repeated)]
         few = Study(study.data[chosen], 0, [], [study.truths[k][chosen] for k in (a, b)])
-        finer = measure_all([fits[a], fits[b]], few, replace(settings, tolerance=_FINE))
+        finer = measure_all([fits[a], fits[b]], few, fine)
         for group, same in zip(repeated, _near(finer, 0)[1:, 0, 1], strict=True):
             tied[group, a, b] = tied[group, b, a] = same
     return tied
 
 
 def sampling_of(
-    fits: Sequence[Fitted], study: Study, settings: Settings, origins: Sequence[tuple[Source, Estimate]]
+    fits: Sequence[Fitted], study: Study, work: Work, origins: Sequence[tuple[Source, Estimate]]
 ) -> Sampling:
     """Measure a study's Bayes factors. `origins` has each source, and its possible share."""
-    found = measure_all(fits, study, settings)
+    found = measure_all(fits, study, work)
     own = [fitted.outcome.log_evidence for fitted in fits]
     observed = _pairs(np.array([e.value for e in own]), np.array([e.error for e in own]))
-    tied = _ties(fits, study, found, settings)
+    tied = _ties(fits, study, found, work)
     tied[study.real] = True
     logs, errors = (
         np.where(tied, real, other)
@@ -90,19 +90,19 @@ def sampling_of(
         for fitted, rows, (source, log_possible) in zip(fits, study.rows, origins, strict=True)
     }
     names = tuple(simulations)
-    return Sampling(names, settings.seed, settings.tolerance, *observed, simulations, found.separate)
+    return Sampling(names, work.settings.seed, work.settings.tolerance, *observed, simulations, found.separate)
 
 
 def calibrate(
-    fits: Sequence[Fitted], sources: Sequence[Source], count: int, settings: Settings
+    fits: Sequence[Fitted], sources: Sequence[Source], count: int, work: Work
 ) -> Sampling:
     """Simulate `count` data sets under each hypothesis, and measure every Bayes factor."""
     made = [
-        simulate(fitted, source, count, settings.stream(fitted.outcome.name, "simulate"))
+        simulate(fitted, source, count, work.settings.stream(fitted.outcome.name, "simulate"))
         for fitted, source in zip(fits, sources, strict=True)
     ]
     origins = [(source, one.log_possible) for source, one in zip(sources, made, strict=True)]
-    return sampling_of(fits, study_of(fits, made), settings, origins)
+    return sampling_of(fits, study_of(fits, made), work, origins)
 
 
 def _offset(probabilities: Array, true: Array) -> Estimate:
@@ -140,13 +140,13 @@ def _chance(logs: Array, errors: Array, truths: Array, rng: np.random.Generator)
     return min(tails * (int(rarest) + 1) / (_REPLICAS + 1), 1.0) if rarest else 1 / _REPLICAS
 
 
-def self_test(fits: Sequence[Fitted], count: int, settings: Settings) -> SelfTest:
+def self_test(fits: Sequence[Fitted], count: int, work: Work) -> SelfTest:
     """Draw hypotheses at random, then parameters from their priors, then data; and judge those."""
-    rng, names = settings.stream("self-test"), tuple(fitted.outcome.name for fitted in fits)
+    rng, names = work.settings.stream("self-test"), tuple(fitted.outcome.name for fitted in fits)
     counts = rng.multinomial(count * len(fits), np.full(len(fits), 1 / len(fits)))
     made = [simulate(f, Source(), max(n, 1), rng) for f, n in zip(fits, counts, strict=True)]
     study = study_of(fits, made)
-    found, rows = measure_all(fits, study, settings), np.concatenate(study.rows)
+    found, rows = measure_all(fits, study, work), np.concatenate(study.rows)
     truths = np.repeat(np.arange(len(fits)), [len(own) for own in study.rows])
     # Simulations leave out the part of a prior that allows no data; evidences do not.
     logs = np.maximum(found.values[rows] - [one.log_possible.value for one in made], -1e300)
@@ -154,4 +154,4 @@ def self_test(fits: Sequence[Fitted], count: int, settings: Settings) -> SelfTes
     probabilities = special.softmax(logs, axis=1)
     offsets = {name: _offset(probabilities[:, k], truths == k) for k, name in enumerate(names)}
     chance, unreliable = _chance(logs, errors, truths, rng), (~found.reliable[rows]).any(axis=1)
-    return SelfTest(names, settings.seed, truths, probabilities, chance, offsets, int(unreliable.sum()))
+    return SelfTest(names, work.settings.seed, truths, probabilities, chance, offsets, int(unreliable.sum()))

@@ -79,9 +79,7 @@ class Cases:
         return self._table(values, count)(np.array([case]))[0]
 
     def _points(self, z: Array) -> tuple[Array, Values]:
-        kept, evaluator = self.fitted.allowed(z), self.fitted.measurement.evaluator
-        if evaluator.on_calls:
-            evaluator.on_calls(len(z))
+        kept = self.fitted.allowed(z)
         return kept, self.fitted.prior.values(z[kept])
 
     def _checked(self, logs: Array, cases: Array, z: Array, kept: Array, values: Values) -> Array:

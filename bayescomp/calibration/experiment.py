@@ -1,6 +1,7 @@
 """A hypothesis's likelihood for data other than its own, and the simulation of such data."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,16 +17,11 @@ from bayescomp.errors import BayescompError, DeclarationError, LikelihoodError
 from bayescomp.numerics import Array
 
 _DATA = " data"  # the input that holds each row's data set; no parameter has this name
+_CACHED = 1 << 16
 
 
 def can_simulate(evaluator: Evaluator) -> bool:
-    hypothesis = evaluator.hypothesis
-    return hypothesis.model is not None or getattr(hypothesis, "simulator", None) is not None
-
-
-def _columns(parts: list[Any]) -> Array:
-    """Join results of shape (), (n,) or (n, 1) as the columns of one array."""
-    return np.stack([np.reshape(part, -1) for part in parts], axis=-1)
+    return evaluator.hypothesis.model is not None or evaluator.hypothesis.simulator is not None
 
 
 class Experiment:
@@ -40,13 +36,19 @@ class Experiment:
                 "data. Declare it with model= and observed=, or add simulator= and observed= and "
                 "let the likelihood take `observed`."
             )
+        if self.hypothesis.log_prior_weight is not None:
+            raise DeclarationError(
+                f"Hypothesis {self.name!r}: a Potential reshapes its prior, so that the prior "
+                "cannot be drawn from. Give that prior as a distribution."
+            )
         self.observed: Array = self.hypothesis.observed
         self.caller = evaluator.likelihood.caller
 
     def log_likelihood(self, point: Point, data: Array) -> Any:
         if self.model is not None:
             return self.model.log_likelihood(point, data)
-        return self.caller.function({**point, "observed": data})
+        # Copies, since the function may write to its arguments.
+        return self.caller.function({n: copy(x) for n, x in {**point, "observed": data}.items()})
 
     def over(
         self, function: Callable[[Point], Any], width: int, values: Values, count: int
@@ -65,10 +67,16 @@ class Experiment:
 
         def function(point: Point) -> Array:
             if self.model is None:
-                return _columns([self.log_likelihood(dict(point), one) for one in data])
+                parts = [np.reshape(self.log_likelihood(point, one), (1, -1)) for one in data]
+                return np.concatenate(parts).T
             distribution = self.model.distribution(point)
             axes = tuple(range(distribution.event_dims - self.observed.ndim, 0))
-            return _columns([distribution.log_density(one).sum(axis=axes) for one in data])
+            # As many data sets at once as stay in cache, each against the whole batch.
+            size = self.observed.size * max((np.size(value) for value in point.values()), default=1)
+            stacked = np.reshape(data, (len(data), 1, *(self.observed.shape or (1,))))
+            groups = np.array_split(stacked, min(len(data) * size // _CACHED + 1, len(data)))
+            logs = (distribution.log_density(g).sum(axis=axes).reshape(len(g), -1) for g in groups)
+            return np.concatenate(list(logs)).T
 
         return self.over(function, len(data), values, count).T
 

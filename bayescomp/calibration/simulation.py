@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bayescomp.analysis.settings import Settings
 from bayescomp.calibration.cases import DataSets, Fitted
-from bayescomp.calibration.shared import Evidences, evidences
+from bayescomp.calibration.evidences import Evidences, Work, evidences
 from bayescomp.declare.batching import Values
 from bayescomp.declare.prior import JointPrior
 from bayescomp.distributions.base import as_numbers, show
@@ -124,11 +123,6 @@ class Simulated:
 def simulate(fitted: Fitted, source: Source, count: int, rng: np.random.Generator) -> Simulated:
     """Simulate data sets, drawing again where the constraint or the model rules a point out."""
     experiment, constraint = fitted.experiment, fitted.measurement.evaluator.constraint
-    if getattr(experiment.hypothesis, "log_prior_weight", None) is not None:
-        raise DeclarationError(
-            f"Hypothesis {experiment.name!r}: a Potential reshapes its prior, so that the prior "
-            "cannot be drawn from. Give that prior as a distribution."
-        )
     data, points, drawn, tried, made = [], [], 0, 0, 0
     # The share that is possible matters only to prior draws, and then needs a larger sample.
     while made < count or (source.is_prior and made < tried < _SHARE_DRAWS):
@@ -193,12 +187,12 @@ def study_of(fits: Sequence[Fitted], made: Sequence[Simulated | None]) -> Study:
     return Study(data, int(which.ravel()[0]), rows, truths)
 
 
-def measure_all(fits: Sequence[Fitted], study: Study, settings: Settings) -> Evidences:
+def measure_all(fits: Sequence[Fitted], study: Study, work: Work) -> Evidences:
     """Return evidences with a row for each data set and a column for each hypothesis."""
     found = [
-        evidences(DataSets(fitted, study.data), settings, truths)
+        evidences(DataSets(fitted, study.data), work, truths)
         for fitted, truths in zip(fits, study.truths, strict=True)
     ]
     names = ("values", "errors", "reliable", "first")
     columns = {name: np.column_stack([getattr(one, name) for one in found]) for name in names}
-    return replace(Evidences(**columns), separate=sum(one.separate for one in found))
+    return Evidences(**columns, separate=sum(one.separate for one in found))
