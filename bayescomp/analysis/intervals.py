@@ -55,7 +55,8 @@ def _quantiles(x: Array, below: Array, levels: Array) -> Array:
     return x[np.minimum(np.searchsorted(below, levels), len(x) - 1)]
 
 
-def _ends(x: Array, weights: Array, level: float, kind: str) -> Array:
+def interval_ends(x: Array, weights: Array, level: float, kind: str) -> Array:
+    """Return the two ends; "lower" and "upper" give limits, whose other end is infinite."""
     x, which = np.unique(x, return_inverse=True)
     masses = np.bincount(which, weights) / weights.sum()
     below, outside = np.cumsum(masses), 1 - level
@@ -67,24 +68,21 @@ def _ends(x: Array, weights: Array, level: float, kind: str) -> Array:
         start = starts[widths.argmin()]
     else:
         start = _shortest_start(x, below, level, effective_size(weights))
-    return _quantiles(x, below, np.array([start, start + level]))
+    low, high = _quantiles(x, below, np.array([start, start + level]))
+    return np.array([-np.inf if kind == "upper" else low, np.inf if kind == "lower" else high])
 
 
 def credible_interval(x: Array, weights: Array, level: float, kind: str) -> Interval:
-    """Return an interval for one column of independent weighted draws.
-
-    "lower" gives a lower limit, with `high` infinite, and "upper" an upper limit.
-    """
+    """Return an interval for one column of independent weighted draws."""
     kept = weights > 1e-9 * weights.max()
     x, weights = x[kept].astype(np.float64), weights[kept]
-    (low, high), errors = _ends(x, weights, level, kind), np.zeros(2)
+    ends, errors = interval_ends(x, weights, level, kind), np.zeros(2)
     if len(x) >= 2 * _PARTS:
-        parts = [_ends(x[i::_PARTS], weights[i::_PARTS], level, kind) for i in range(_PARTS)]
+        parts = [
+            interval_ends(x[i::_PARTS], weights[i::_PARTS], level, kind) for i in range(_PARTS)
+        ]
         # The ends of a shortest interval settle more slowly than quantiles do.
-        shrink = _PARTS ** (1 / 3 if kind == "shortest" else 1 / 2)
-        errors = np.sqrt(np.mean((np.array(parts) - [low, high]) ** 2, axis=0)) / shrink
-    if kind == "lower":
-        return Interval(float(low), math.inf, float(errors[0]), 0.0)
-    if kind == "upper":
-        return Interval(-math.inf, float(high), 0.0, float(errors[1]))
-    return Interval(float(low), float(high), *errors.tolist())
+        shrink, finite = _PARTS ** (0.4 if kind == "shortest" else 0.5), np.isfinite(ends)
+        gaps = np.array(parts)[:, finite] - ends[finite]
+        errors[finite] = np.sqrt(np.mean(gaps**2, axis=0)) / shrink
+    return Interval(*ends.tolist(), *errors.tolist())

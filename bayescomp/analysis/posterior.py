@@ -1,13 +1,13 @@
 """Weighted posterior draws, and what is read from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bayescomp.analysis.intervals import Interval, check_interval, credible_interval
-from bayescomp.declare.batching import Batched, Caller, Point, Values, rows_of, until_consistent
+from bayescomp.declare.batching import Batched, Caller, Values, rows_of, until_consistent
 from bayescomp.declare.signatures import parameters_taken
 from bayescomp.distributions.base import as_numbers
 from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
@@ -32,6 +32,7 @@ class Posterior:
     Attributes:
         shapes: Shape of each parameter on one point.
         periods: The range of each periodic parameter.
+        fixed: The value of each parameter that is not free.
     """
 
     values: Values
@@ -39,6 +40,7 @@ class Posterior:
     weights: Array
     log_likelihood: Array
     periods: Mapping[str, tuple[Array, Array]]
+    fixed: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def effective_size(self) -> float:
@@ -70,7 +72,9 @@ class Posterior:
             f"{name}[{', '.join(map(str, index))}]" if shape else name: x
             for name, shape in self.shapes.items()
             for index, x in zip(
-                np.ndindex(shape), self._unwrapped(name).reshape(len(self.weights), -1).T, strict=True
+                np.ndindex(shape),
+                self._unwrapped(name).reshape(len(self.weights), -1).T,
+                strict=True,
             )
         }
 
@@ -85,10 +89,10 @@ class Posterior:
             found[label] = Marginal(mean, sd, *quantiles.tolist())
         return found
 
-    def derived(self, function: Any, rows: Array, fixed: Point, what: str) -> Array:
+    def derived(self, function: Any, rows: Array, what: str) -> Array:
         """Return a user's function of the parameters that it names, at each of some rows."""
-        names = parameters_taken(function, [*self.shapes, *fixed], what)
-        given = {name: fixed[name] for name in names if name not in self.shapes}
+        names = parameters_taken(function, [*self.shapes, *self.fixed], what)
+        given = {name: self.fixed[name] for name in names if name not in self.shapes}
         shapes = {name: self.shapes[name] for name in names if name in self.shapes}
         caller = Caller(lambda point: function(**point, **given), what, shapes)
         values, remedy = rows_of(self.values, rows), "It must give numbers at every posterior draw."
@@ -109,7 +113,7 @@ class Posterior:
         check_interval(level, kind)
         if callable(quantity):
             rows = np.flatnonzero(self.weights > 1e-9 * self.weights.max())
-            x = self.derived(quantity, rows, {}, "the quantity")
+            x = self.derived(quantity, rows, "the quantity")
             if x.size != len(rows):
                 raise DeclarationError(f"the quantity has shape {x.shape[1:]}. Return one number.")
             return credible_interval(x.ravel(), self.weights[rows], level, kind)

@@ -8,9 +8,7 @@ import numpy as np
 from bayescomp.analysis.intervals import Interval, check_interval, credible_interval
 from bayescomp.analysis.posterior import Posterior
 from bayescomp.analysis.standing import Standing
-from bayescomp.calibration.experiment import Experiment
 from bayescomp.calibration.records import Average, Intervals, Prediction
-from bayescomp.declare.batching import rows_of
 from bayescomp.distributions.base import as_numbers
 from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
 from bayescomp.numerics import Array, resample
@@ -19,8 +17,8 @@ Fixed = Mapping[str, Mapping[str, Any]]  # by hypothesis, values of parameters t
 Predictor = Callable[[str, Array], Array]  # from a hypothesis and its posterior's rows, to values
 
 
-def with_absent(fixed: Fixed, absent: Any, standing: Standing) -> Fixed:
-    """Add the values that parameters take in the hypotheses that lack them."""
+def _fixed(standing: Standing, absent: Any) -> Fixed:
+    """Return fixed values, with those that parameters take in hypotheses that lack them."""
     absent = {} if absent is None else absent
     known = dict.fromkeys(name for outcome in standing.outcomes.values() for name in outcome.priors)
     if not isinstance(absent, Mapping):
@@ -30,7 +28,8 @@ def with_absent(fixed: Fixed, absent: Any, standing: Standing) -> Fixed:
             raise UnknownNameError(f"there is no parameter {name!r}. {suggestion(name, known)}")
     given = {name: as_numbers(value, f"the value of {name!r}") for name, value in absent.items()}
     return {
-        name: {**{p: x for p, x in given.items() if p not in outcome.priors}, **fixed.get(name, {})}
+        name: {p: x for p, x in given.items() if p not in outcome.priors}
+        | dict(outcome.posterior.fixed)
         for name, outcome in standing.outcomes.items()
     }
 
@@ -44,7 +43,9 @@ def _posteriors(standing: Standing) -> dict[str, Posterior]:
     return {name: outcome.posterior for name, outcome in standing.outcomes.items()}
 
 
-def _choose(standing: Standing, count: int, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
+def _choose(
+    standing: Standing, count: int, rng: np.random.Generator
+) -> tuple[Array, dict[str, Array]]:
     """Return the hypothesis of each draw, and the posterior rows of each that has any."""
     truths = rng.permutation(resample(np.array(list(standing.probabilities.values())), count, rng))
     sizes = np.bincount(truths, minlength=len(standing.outcomes))
@@ -52,7 +53,9 @@ def _choose(standing: Standing, count: int, rng: np.random.Generator) -> tuple[A
     return truths, {name: posterior.rows(size, rng) for (name, posterior), size in pairs if size}
 
 
-def _joined(standing: Standing, truths: Array, parts: Mapping[str, Any], shape: tuple[int, ...]) -> Array:
+def _joined(
+    standing: Standing, truths: Array, parts: Mapping[str, Any], shape: tuple[int, ...]
+) -> Array:
     out = np.full((len(truths), *shape), np.nan)
     for index, name in enumerate(standing.outcomes):
         if name in parts:
@@ -67,8 +70,9 @@ def _shape(name: str, posteriors: Mapping[str, Posterior], fixed: Fixed) -> tupl
     return shapes.pop() if len(shapes) == 1 else None
 
 
-def average(standing: Standing, fixed: Fixed, count: int, rng: np.random.Generator) -> Average:
+def average(standing: Standing, absent: Any, count: int, rng: np.random.Generator) -> Average:
     """Return draws of every parameter that is free in some hypothesis."""
+    fixed = _fixed(standing, absent)
     posteriors, (truths, rows), draws = _posteriors(standing), _choose(standing, count, rng), {}
     for name in dict.fromkeys(name for p in posteriors.values() for name in p.shapes):
         if (shape := _shape(name, posteriors, fixed)) is None:
@@ -91,24 +95,27 @@ def predict(
     shape = max(shapes, key=len)
     if shapes - {shape, ()}:
         found = ", ".join(f"{part.shape[1:]} under {name!r}" for name, part in parts.items())
-        raise DeclarationError(f"the predictions have shapes {found}. Predict the same thing in each.")
+        raise DeclarationError(
+            f"the predictions have shapes {found}. Predict the same thing in each."
+        )
     parts = {n: x.reshape(x.shape + (1,) * (len(shape) + 1 - x.ndim)) for n, x in parts.items()}
     values = _joined(standing, truths, parts, shape)
     return Prediction(tuple(standing.outcomes), standing.probabilities, truths, values)
 
 
-def replicas(experiment: Experiment, posterior: Posterior, rows: Array, rng: np.random.Generator) -> Array:
-    """Return a data set simulated at each of some rows of a posterior."""
-    return experiment.simulate(rows_of(posterior.values, rows), len(rows), rng)
-
-
-def intervals(standing: Standing, fixed: Fixed, level: float, kind: str) -> Intervals:
+def intervals(standing: Standing, absent: Any, level: float, kind: str) -> Intervals:
     """Return every scalar's interval; averaged too, where each hypothesis gives it a value."""
     check_interval(level, kind)
-    posteriors, shares = _posteriors(standing), standing.probabilities
+    posteriors, shares, fixed = (
+        _posteriors(standing),
+        standing.probabilities,
+        _fixed(standing, absent),
+    )
     posteriors = {n: p for n, p in posteriors.items() if standing.outcomes[n].fit > -np.inf}
     own = {
-        name: {label: credible_interval(x, p.weights, level, kind) for label, x in p.columns().items()}
+        name: {
+            label: credible_interval(x, p.weights, level, kind) for label, x in p.columns().items()
+        }
         for name, p in posteriors.items()
     }
     averaged: dict[str, Interval] = {}
@@ -128,5 +135,7 @@ def intervals(standing: Standing, fixed: Fixed, level: float, kind: str) -> Inte
         periods = {k: v for p in possible.values() for k, v in p.periods.items()}
         values = {name: np.concatenate([x for x, _ in parts])}
         mixed = Posterior(values, {name: shape}, weights, np.zeros(len(weights)), periods)
-        averaged |= {k: credible_interval(x, weights, level, kind) for k, x in mixed.columns().items()}
+        averaged |= {
+            k: credible_interval(x, weights, level, kind) for k, x in mixed.columns().items()
+        }
     return Intervals(float(level), kind, own, averaged)

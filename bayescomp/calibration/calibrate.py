@@ -7,9 +7,9 @@ import numpy as np
 from scipy import optimize, special
 
 from bayescomp.calibration.cases import Fitted
+from bayescomp.calibration.evidences import Evidences, Work
 from bayescomp.calibration.records import SelfTest
 from bayescomp.calibration.sampling import Sampling, Simulations
-from bayescomp.calibration.evidences import Evidences, Work
 from bayescomp.calibration.simulation import (
     Source,
     Study,
@@ -90,7 +90,9 @@ def sampling_of(
         for fitted, rows, (source, log_possible) in zip(fits, study.rows, origins, strict=True)
     }
     names = tuple(simulations)
-    return Sampling(names, work.settings.seed, work.settings.tolerance, *observed, simulations, found.separate)
+    return Sampling(
+        names, work.settings.seed, work.settings.tolerance, *observed, simulations, found.separate
+    )
 
 
 def calibrate(
@@ -135,7 +137,9 @@ def _chance(logs: Array, errors: Array, truths: Array, rng: np.random.Generator)
         noisy = logs + np.minimum(errors, 1) * rng.standard_normal(size)
         replicas.append(statistics((noisy + rng.gumbel(size=logs.shape)).argmax(axis=1)))
     real, drawn = statistics(truths), np.array(replicas)
-    rarest = np.minimum((drawn >= real - 1e-9).sum(axis=0), (drawn <= real + 1e-9).sum(axis=0)).min()
+    rarest = np.minimum(
+        (drawn >= real - 1e-9).sum(axis=0), (drawn <= real + 1e-9).sum(axis=0)
+    ).min()
     tails = 2 * (size + (size > 2))  # two hypotheses' counts are one statistic
     return min(tails * (int(rarest) + 1) / (_REPLICAS + 1), 1.0) if rarest else 1 / _REPLICAS
 
@@ -154,4 +158,6 @@ def self_test(fits: Sequence[Fitted], count: int, work: Work) -> SelfTest:
     probabilities = special.softmax(logs, axis=1)
     offsets = {name: _offset(probabilities[:, k], truths == k) for k, name in enumerate(names)}
     chance, unreliable = _chance(logs, errors, truths, rng), (~found.reliable[rows]).any(axis=1)
-    return SelfTest(names, work.settings.seed, truths, probabilities, chance, offsets, int(unreliable.sum()))
+    return SelfTest(
+        names, work.settings.seed, truths, probabilities, chance, offsets, int(unreliable.sum())
+    )

@@ -1,7 +1,7 @@
 """Many likelihoods under one prior: of simulated data sets, or of the leading observations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -116,8 +116,7 @@ class Cases:
             logs = self._single(values, int(kept.sum()), case)
             return self._checked(logs, np.array(case), z, kept, values)
 
-        base = self.fitted.target
-        return Target(base.dims, log_likelihood, base.allowed, base.periodic)
+        return replace(self.fitted.target, log_likelihood=log_likelihood)
 
 
 class DataSets(Cases):

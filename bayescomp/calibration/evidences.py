@@ -121,7 +121,9 @@ class _Ledger:
         shapes = shared.first_shapes(fitted, self.truths[self.known], rng)
         while True:
             proposal = shared.proposal_of(shapes, fitted.prior.dims)
-            found = shared.weigh_all(cases, rows, proposal, count, self.tolerance, rng, self.work.tick)
+            found = shared.weigh_all(
+                cases, rows, proposal, count, self.tolerance, rng, self.work.tick
+            )
             self._enter(rows, proposal, found)
             count, rows = 2 * count, np.flatnonzero(self.errors > self.tolerance / 4)
             cheap = cases.cost < 0.1 and count <= _CHEAP_DRAWS and len(rows) > cases.size / 4
@@ -195,7 +197,9 @@ def _finish(ledger: _Ledger) -> tuple[Array, int]:
 
     def run_fully(rows: Array) -> None:
         function = partial(_restarting, partial(_full_run, cases, work.settings))
-        for row, (estimate, sound, calls) in zip(rows, work.map(function, rows.tolist()), strict=True):
+        for row, (estimate, sound, calls) in zip(
+            rows, work.map(function, rows.tolist()), strict=True
+        ):
             values[row], errors[row], reliable[row] = estimate.value, estimate.error, sound
             work.tick(calls)
 

@@ -104,7 +104,9 @@ class Products:
         def rows(term: Any) -> Array:
             return np.broadcast_to(term, shape).reshape(-1, observed.size)
 
-        parts = [rows(s)[:, :1] if one else rows(s) for s, one in zip(slopes, self.scalar, strict=True)]
+        parts = [
+            rows(s)[:, :1] if one else rows(s) for s, one in zip(slopes, self.scalar, strict=True)
+        ]
         level = rows(level).sum(axis=1, keepdims=True)
         out = np.hstack([*parts, np.ones_like(level), level])
         possible = found.possible() | found.undefined()
@@ -137,7 +139,10 @@ def as_products(experiment: Experiment, data: Array, trial: Values, count: int) 
         example = _native(experiment, experiment.caller.point(trial, 0))
         if type(example) not in _FAMILIES:
             return None
-        centre, (of_point, of_data) = float(np.median(experiment.observed)), _FAMILIES[type(example)]
+        centre, (of_point, of_data) = (
+            float(np.median(experiment.observed)),
+            _FAMILIES[type(example)],
+        )
         scalar = tuple(np.size(slope) == 1 for slope in of_point(example, centre)[0])
         statistics, rest = of_data(example, data, centre)
         flat = [np.broadcast_to(s, data.shape).reshape(len(data), -1) for s in (*statistics, rest)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescomp.analysis.intervals import Interval
+from bayescomp.analysis.intervals import Interval, check_interval, interval_ends
 from bayescomp.calibration.tails import PValue, sigmas
 from bayescomp.errors import UnknownNameError, suggestion
 from bayescomp.numerics import Array, Estimate
@@ -181,3 +181,11 @@ class Prediction:
     @property
     def mean(self) -> Array:
         return self.values.mean(axis=0)
+
+    def interval(self, level: float = 0.9, kind: str = "central") -> tuple[Array, Array]:
+        """Return the low and high ends of a credible interval for each component."""
+        check_interval(level, kind)
+        columns, even = self.values.reshape(len(self.values), -1).T, np.ones(len(self.values))
+        ends = np.array([interval_ends(x, even, level, kind) for x in columns])
+        low, high = ends.T.reshape(2, *self.values.shape[1:])
+        return low, high

@@ -77,6 +77,11 @@ class Sampling:
     def _under(self, true: str) -> Simulations:
         return self.simulations[self.names[position(true, self.names)]]
 
+    def observed_log_bayes_factor(self, a: str, b: str) -> Estimate:
+        """Return ln B of the real data for `a` over `b`."""
+        pair = self._pair(a, b)
+        return Estimate(self.observed[pair], self.observed_errors[pair])
+
     def log_bayes_factors(self, a: str, b: str, *, true: str) -> Array:
         """Return ln B for `a` over `b` in each data set that was simulated under `true`."""
         return self._under(true).log_factors[:, *self._pair(a, b)].copy()

@@ -48,4 +48,6 @@ def sequential(fits: Sequence[Fitted], given: Any, work: Work) -> Sequential:
             found = evidences(Prefixes(fitted, steps[inner]), work)
             values[inner, column], errors[inner, column] = found.values, found.errors
             reliable[inner] &= found.reliable
-    return Sequential(tuple(fitted.outcome.name for fitted in fits), steps, values, errors, reliable)
+    return Sequential(
+        tuple(fitted.outcome.name for fitted in fits), steps, values, errors, reliable
+    )

@@ -95,7 +95,9 @@ def weigh_all(
         table, shifts = cases.table(z[here]), offsets(proposal, z[here])
         for part in blocks(len(rows)):
             # Sums grow with the chunks, and the early chunks knew least of where the mass lies.
-            wanted[here] += (number + 1) ** 2 * sums.add(part, table(rows[part]) + shifts, number, aim)
+            wanted[here] += (number + 1) ** 2 * sums.add(
+                part, table(rows[part]) + shifts, number, aim
+            )
         tick(size * len(rows))
     heaviest = z[sums.leaders[np.arange(len(rows)), sums.leads.argmax(axis=1)]]
     exact = cases.paired(rows, heaviest, exact=True) + offsets(proposal, heaviest)
@@ -112,7 +114,7 @@ def shapes_of(cloud: Cloud, fitted: Fitted, rng: np.random.Generator) -> list[Sh
     cloud = cloud.capped().thinned(_FITTED_POINTS, rng)
     if cloud.size < 8 * (fitted.prior.dims + 2) or not np.ptp(cloud.z, axis=0).all():
         return []
-    return [replace(fit_shapes(cloud, fitted.target.periodic, False, True)[0], tails=0.3)]
+    return [replace(fit_shapes(cloud, fitted.target, False, True)[0], tails=0.3)]
 
 
 def first_shapes(fitted: Fitted, truths: Array, rng: np.random.Generator) -> list[Shape]:

@@ -80,7 +80,9 @@ def _given(values: Any, priors: Mapping[str, JointPrior]) -> dict[str, dict[str,
 def sources(fits: Sequence[Fitted], draw_from: Any, values: Any) -> list[Source]:
     """Return where each hypothesis's parameters come from, given a user's choice."""
     if draw_from not in SOURCES:
-        raise DeclarationError(f"draw_from cannot be {draw_from!r}. {suggestion(draw_from, SOURCES)}")
+        raise DeclarationError(
+            f"draw_from cannot be {draw_from!r}. {suggestion(draw_from, SOURCES)}"
+        )
     priors = {fitted.outcome.name: fitted.prior for fitted in fits}
     given, found = _given({} if values is None else values, priors), []
     for name, prior in priors.items():
@@ -136,7 +138,9 @@ def simulate(fitted: Fitted, source: Source, count: int, rng: np.random.Generato
         z, values = _draw(fitted, source, size, rng)
         kept = constraint(values, size) == 1 if constraint else np.ones(size, bool)
         values = {name: array[kept] for name, array in values.items()}
-        found = experiment.simulate(values, int(kept.sum()), rng).reshape(-1, experiment.observed.size)
+        found = experiment.simulate(values, int(kept.sum()), rng).reshape(
+            -1, experiment.observed.size
+        )
         possible = np.isfinite(found).all(axis=1)
         if made < count:
             data.append(found[possible])
