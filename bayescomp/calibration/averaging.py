@@ -66,7 +66,7 @@ def _joined(
 def _shape(name: str, posteriors: Mapping[str, Posterior], fixed: Fixed) -> tuple[int, ...] | None:
     """Return a parameter's shape, or None if it has different shapes and so no average."""
     shapes = {p.shapes[name] for p in posteriors.values() if name in p.shapes}
-    shapes |= {np.shape(own[name]) for own in fixed.values() if np.ndim(own.get(name))}
+    shapes |= {np.shape(own[name]) for own in fixed.values() if np.ndim(own.get(name, 0))}
     return shapes.pop() if len(shapes) == 1 else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from scipy import optimize, special
@@ -50,7 +51,7 @@ def _ties(fits: Sequence[Fitted], study: Study, found: Evidences, work: Work) ->
         tied = near & (np.abs(marks - marks[study.real]) <= _ROUNDING)
     fine = replace(work, settings=replace(work.settings, tolerance=_FINE))
     counts = np.bincount(np.concatenate(study.rows), minlength=len(study.data))
-    for a, b in zip(*np.triu_indices(len(fits), 1), strict=True):
+    for a, b in combinations(range(len(fits)), 2):
         rows = np.flatnonzero(near[:, a, b] & ~tied[:, a, b] & np.isfinite(marks[:, a, b]))
         rows = rows[np.argsort(marks[rows, a, b])]
         groups = np.split(rows, np.flatnonzero(np.diff(marks[rows, a, b]) > _ROUNDING) + 1)

@@ -41,6 +41,7 @@ class Experiment:
                 f"Hypothesis {self.name!r}: a Potential reshapes its prior, so that the prior "
                 "cannot be drawn from. Give that prior as a distribution."
             )
+        self.simulator: Any = self.hypothesis.simulator
         self.observed: Array = self.hypothesis.observed
         self.caller = evaluator.likelihood.caller
 
@@ -161,7 +162,7 @@ class Experiment:
     @cached_property
     def _simulator_takes(self) -> list[str]:
         known = [*self.hypothesis.priors, "rng"]
-        return parameters_taken(self.hypothesis.simulator, known, "the simulator")
+        return parameters_taken(self.simulator, known, "the simulator")
 
     def _call_simulator(self, values: Values, row: int, rng: np.random.Generator) -> Array:
         prior, what = self.hypothesis.prior, f"Hypothesis {self.name!r}: the simulator"
@@ -169,7 +170,7 @@ class Experiment:
         point = replace(self.caller, shapes=shapes).point(values, row)
         known = {**prior.fixed, **point, "rng": rng}
         try:
-            result = self.hypothesis.simulator(**{n: known[n] for n in self._simulator_takes})
+            result = self.simulator(**{n: known[n] for n in self._simulator_takes})
         except Exception as error:
             raise LikelihoodError(
                 f"{what} raised {error!r} at {point}. Exclude such values with constraint=."

@@ -35,10 +35,8 @@ class Product:
 
 def declared_later(earlier: Hypothesis, declared: Mapping[str, Any]) -> Hypothesis:
     """Return the hypothesis for new data, keeping whatever is not declared afresh."""
-    if isinstance(earlier.log_likelihood, Product):
-        last = earlier.log_likelihood.latest
-    else:
-        last = earlier
+    function = earlier.log_likelihood
+    last = function.latest if isinstance(function, Product) else earlier
     given = dict(declared)
     priors = {**earlier.priors, **given.pop("priors", {})}
     for name in set(declared.get("priors", ())) & set(earlier.priors):

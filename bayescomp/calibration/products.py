@@ -89,7 +89,7 @@ class Products:
     """
 
     experiment: Experiment
-    family: type
+    family: Any
     centre: float
     scalar: tuple[bool, ...]
     statistics: Array

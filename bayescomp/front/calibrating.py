@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayescomp.analysis.measurement import require_unchanged
-from bayescomp.analysis.settings import Settings
+from bayescomp.analysis.settings import Settings, _number as checked_number
 from bayescomp.calibration import averaging, calibrate, sequential, significance, simulation
 from bayescomp.calibration.cases import Fitted
 from bayescomp.calibration.evidences import Work
@@ -24,10 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or not value >= least:
-        raise DeclarationError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+_whole = partial(checked_number, whole=True)
 
 
 class Calibrating(ComparisonCore):
@@ -133,7 +129,7 @@ class Calibrating(ComparisonCore):
         )
         source = simulation.sources(fits, draw_from, values)[1]
         job = partial(
-            significance.significance, *fits, source, _whole("n", n, 0), (given, two_sided)
+            significance.significance, fits[0], fits[1], source, _whole("n", n, 0), (given, two_sided)
         )
         found = self._run("significance", fits, self._settings(seed), job)
         return self._keep(shown.Significance, found)

@@ -239,7 +239,7 @@ def _average(record: records.Average) -> Section:
 def _prediction(record: records.Prediction) -> Section:
     what = "prediction" if record.observed is None else "replica"
     picture = Picture(partial(figures.draw_prediction, record), f"The model-averaged {what}.")
-    blocks = [_weights_text(record), _summary(_scalars(what, record.values)), picture]
+    blocks: list[Block] = [_weights_text(record), _summary(_scalars(what, record.values)), picture]
     return Section("Model-averaged prediction", blocks)
 
 

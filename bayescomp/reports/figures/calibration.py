@@ -1,6 +1,6 @@
 """Figures of calibrations, significances, sequential evidence and averages."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -28,7 +28,7 @@ def _factor_label(a: str, b: str) -> str:
     return literal(f"ln B for {a} over {b}")
 
 
-def _squeezed(logs: Array) -> Array:
+def _squeezed(logs: Array | float) -> Array:
     return np.arcsinh(np.asarray(logs) / _LINEAR)
 
 
@@ -42,7 +42,7 @@ def draw_sampling(record: Sampling, a: str, b: str, ax: "Axes") -> None:
     edges = np.linspace(low, high, _BINS + 1)
     for name, sample in samples.items():
         shares = np.histogram(np.clip(sample, low, high), edges)[0] / record.n
-        style = {"color": colour(record.names.index(name)), "label": literal(f"{name} true", 24)}
+        style: dict[str, Any] = {"color": colour(record.names.index(name)), "label": literal(f"{name} true", 24)}
         ax.stairs(shares, _LINEAR * np.sinh(edges), fill=True, alpha=0.55, **style)
     if np.isfinite(observed):
         ax.axvline(_LINEAR * np.sinh(observed), color="black", label="observed")
@@ -117,7 +117,7 @@ def draw_stacked(record: Average | Prediction, values: Array, label: str, ax: "A
     for index, name in enumerate(record.names):
         shares = np.histogram(values[finite & (record.truths == index)], edges)[0] / len(values)
         if shares.any():
-            style = {"color": colour(index), "label": literal(name, 24)}
+            style: dict[str, Any] = {"color": colour(index), "label": literal(name, 24)}
             ax.stairs(below + shares, edges, baseline=below, fill=True, **style)
             below = below + shares
     finish(ax, literal(label), "share of draws", legend=True)
