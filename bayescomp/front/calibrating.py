@@ -6,7 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayescomp.analysis.measurement import require_unchanged
-from bayescomp.analysis.settings import Settings, _number as checked_number
+from bayescomp.analysis.settings import Settings
+from bayescomp.analysis.settings import _number as checked_number
 from bayescomp.calibration import averaging, calibrate, sequential, significance, simulation
 from bayescomp.calibration.cases import Fitted
 from bayescomp.calibration.evidences import Work
@@ -129,7 +130,12 @@ class Calibrating(ComparisonCore):
         )
         source = simulation.sources(fits, draw_from, values)[1]
         job = partial(
-            significance.significance, fits[0], fits[1], source, _whole("n", n, 0), (given, two_sided)
+            significance.significance,
+            fits[0],
+            fits[1],
+            source,
+            _whole("n", n, 0),
+            (given, two_sided),
         )
         found = self._run("significance", fits, self._settings(seed), job)
         return self._keep(shown.Significance, found)

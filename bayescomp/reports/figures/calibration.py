@@ -42,7 +42,10 @@ def draw_sampling(record: Sampling, a: str, b: str, ax: "Axes") -> None:
     edges = np.linspace(low, high, _BINS + 1)
     for name, sample in samples.items():
         shares = np.histogram(np.clip(sample, low, high), edges)[0] / record.n
-        style: dict[str, Any] = {"color": colour(record.names.index(name)), "label": literal(f"{name} true", 24)}
+        style: dict[str, Any] = {
+            "color": colour(record.names.index(name)),
+            "label": literal(f"{name} true", 24),
+        }
         ax.stairs(shares, _LINEAR * np.sinh(edges), fill=True, alpha=0.55, **style)
     if np.isfinite(observed):
         ax.axvline(_LINEAR * np.sinh(observed), color="black", label="observed")
