@@ -10,6 +10,7 @@ from bayescomp.calibration.cases import Cases, Fitted
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.mixture import Mixture
 from bayescomp.engine.proposal import Proposal, Shape, fit_shapes
+from bayescomp.engine.target import Meter
 from bayescomp.numerics import Array, log_standard_normal
 
 NOTHING = -1e100  # a log weight below this is a stand-in for zero
@@ -114,7 +115,8 @@ def shapes_of(cloud: Cloud, fitted: Fitted, rng: np.random.Generator) -> list[Sh
     cloud = cloud.capped().thinned(_FITTED_POINTS, rng)
     if cloud.size < 8 * (fitted.prior.dims + 2) or not np.ptp(cloud.z, axis=0).all():
         return []
-    return [replace(fit_shapes(cloud, fitted.target, False, True)[0], tails=0.3)]
+    shape = fit_shapes(cloud, Meter(fitted.target, 0), rng, warp=False, overlap=True)[0]
+    return [replace(shape, tails=0.3)]
 
 
 def first_shapes(fitted: Fitted, truths: Array, rng: np.random.Generator) -> list[Shape]:
