@@ -27,9 +27,8 @@ exit codes:
 
 
 class Exit(IntEnum):
-    """1 is left to Python, for a fault in bayescomp itself."""
-
     DONE = 0
+    FAULT = 1  # in bayescomp itself; Python gives the same for any uncaught error
     BAD_INPUT = 2
     UNRELIABLE = 3
     FRAGILE = 4
@@ -98,5 +97,11 @@ def parser() -> ArgumentParser:
     )
     _add_outputs(report)
     init = command("init", "write a starter study")
-    init.add_argument("study", type=Path, nargs="?", default="study.py", help="default: study.py")
+    init.add_argument(
+        "study",
+        type=Path,
+        nargs="?",
+        default="study.py",
+        help="a .py file, or a folder for study.py",
+    )
     return main

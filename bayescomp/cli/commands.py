@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 import tempfile
+import traceback
 from argparse import Namespace
 from collections.abc import Callable
 from operator import attrgetter
@@ -85,9 +86,12 @@ def _analyse(result: Comparison, study: Study, path: Path) -> Exit:
         except KeyboardInterrupt:
             _say("interrupted; writing what has been found so far.")
             return Exit.INTERRUPTED
-        except Exception as error:
-            _say(str(error) if isinstance(error, BayescompError) else repr(error))
+        except BayescompError as error:
+            _say(str(error))
             code = Exit.BAD_INPUT
+        except Exception:
+            traceback.print_exc()
+            code = Exit.FAULT
     return code
 
 
@@ -110,10 +114,12 @@ def run(arguments: Namespace) -> Exit:
     if not arguments.no_sensitivity:
         study.steps.insert(0, attrgetter("sensitivity"))
     code = _analyse(result, study, path)
-    _show(result)
-    failed = _write(result, outputs)
-    if failed and (arguments.save is None or outputs[0][0] in failed):
-        _rescue(result)
+    try:
+        _show(result)
+    finally:
+        failed = _write(result, outputs)
+        if failed and (arguments.save is None or outputs[0][0] in failed):
+            _rescue(result)
     verdict = _verdict_code(result, arguments)
     return Exit.OUTPUT_FAILED if failed else code or verdict
 
@@ -137,9 +143,10 @@ def report(arguments: Namespace) -> Exit:
 
 def init(arguments: Namespace) -> Exit:
     """Write a starter study, never over an existing file."""
-    path = arguments.study / "study.py" if arguments.study.is_dir() else arguments.study
+    path = arguments.study / "study.py" if arguments.study.suffix != ".py" else arguments.study
     name = shlex.quote(str(path))
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(STARTER)
     except OSError as error:

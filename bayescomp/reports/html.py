@@ -15,7 +15,8 @@ _STYLE = """
 :root { color-scheme: light dark; --rule: #8884; --tone: #777; }
 body { font: 16px/1.55 system-ui, sans-serif; max-width: 62rem; margin: 0 auto;
   padding: 1.5rem 1rem 4rem; overflow-wrap: break-word; }
-.robust { --tone: #007a57; } .fragile { --tone: #b35900; } .unreliable { --tone: #c62828; }
+.robust { --tone: #007a57; } .fragile, .misfit { --tone: #b35900; }
+.unreliable { --tone: #c62828; }
 h1 { font-size: 1.6rem; line-height: 1.25; margin: 0 0 .6rem; }
 h2 { font-size: 1.25rem; margin: 2.4rem 0 .7rem; padding-bottom: .2rem;
   border-bottom: 1px solid var(--rule); }

@@ -13,8 +13,16 @@ from pylatexenc.latexencode import (
 from bayescomp.reports.document import Table
 from bayescomp.reports.numbers import POWER
 
-# The default font has no bar, and a bracket or star after \\ would be read as its option.
-_OWN = {"|": r"\textbar{}", "[": "{[}", "*": "{*}", "±": r"\ensuremath{\pm}"}
+_OWN = {
+    "|": r"\textbar{}",  # the default font has a dash there
+    "[": "{[}",  # these two would be read as options of the \\ before them
+    "*": "{*}",
+    "±": r"\ensuremath{\pm}",
+    "☉": r"\ensuremath{\odot}",
+    "\u0302": r"\llap{\^{}}",  # a hat, tilde or bar on the letter before
+    "\u0303": r"\llap{\~{}}",
+    "\u0304": r"\llap{\={}}",
+}
 _ENCODER = UnicodeToLatexEncoder(
     conversion_rules=[
         UnicodeToLatexConversionRule(RULE_DICT, {ord(c): code for c, code in _OWN.items()}),

@@ -26,6 +26,7 @@ from bayescomp.reports.text import (
     UNASKED,
     caveat_texts,
     evidence_rows,
+    fits_poorly,
     headline_texts,
     marginal_rows,
     shown_order,
@@ -179,4 +180,7 @@ def document(subject: Subject) -> Document:
         Section("Methods", [paragraph, Bullets(references)]),
     ]
     filled = [section for section in sections if section.blocks]
-    return Document(_title(standing), subject.status, subject.status_text, filled)
+    status, words = subject.status, subject.status_text
+    if fits_poorly(standing):
+        status, words = "misfit", f"{words}; even the best fits poorly"
+    return Document(_title(standing), status, words, filled)

@@ -69,7 +69,11 @@ def headline_texts(standing: Standing) -> list[str]:
     likeliest = max(shares, key=shares.__getitem__)
     if shares[likeliest] > shares[best]:
         second += f" The most probable hypothesis is still {likeliest}."
-    return [first, second.strip()]
+    misfit = (
+        f"But even {best} fits poorly: data simulated from its posterior are almost never as "
+        f"improbable as the real data (p < {POOR_FIT}). Consider other hypotheses."
+    )
+    return [first, second.strip(), *[misfit] * fits_poorly(standing)]
 
 
 def log_probabilities(standing: Standing) -> dict[str, float]:
@@ -143,11 +147,6 @@ def fits_poorly(standing: Standing) -> bool:
 def caveat_texts(standing: Standing) -> list[str]:
     """Return what the numbers cannot vouch for."""
     notes = []
-    if fits_poorly(standing):
-        notes.append(
-            f"Even {standing.ranking[0]} fits poorly: data simulated from its posterior are almost "
-            f"never as improbable as the real data (p < {POOR_FIT}). Consider other hypotheses."
-        )
     if standing.unchecked:
         notes.append(
             f"The log_likelihood of {listed(standing.unchecked)} cannot be checked: it must keep "

@@ -43,9 +43,9 @@ def _latex(subject: Subject) -> str:
 
 def _markdown(subject: Subject, path: Path) -> str:
     folder = path.with_name(f"{path.stem}_files")
-    text, images = markdown(document(subject), folder.name)
     if folder.exists() and not folder.is_dir():
         raise DeclarationError(f"{str(folder)!r} is a file, but the figures go there. Move it.")
+    text, images = markdown(document(subject), folder.name)
     for name, image in images.items():
         folder.mkdir(exist_ok=True)
         _put(folder / name, image)
