@@ -33,7 +33,9 @@ def main() -> None:
     parser.add_argument("--sleep", action="store_true")
     options = parser.parse_args()
     bc.evidence(costly(0, True, True), seed=1)  # so that no timing includes the imports
-    print("| Likelihood | Workers | Calls | Seconds | Speed-up | Same bits |\n" + "| --- " * 6 + "|")
+    print(
+        "| Likelihood | Workers | Calls | Seconds | Speed-up | Same bits |\n" + "| --- " * 6 + "|"
+    )
     for way, vectorized in (("point by point", False), ("batched", True)):
         hypothesis, runs = costly(options.milliseconds / 1000, vectorized, options.sleep), []
         for workers in (1, *options.workers):

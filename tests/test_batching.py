@@ -1,7 +1,7 @@
 """A function that looks batched but mixes rows never gives a wrong number."""
 
+import itertools
 import math
-import threading
 
 import numpy as np
 import pytest
@@ -30,7 +30,9 @@ def at_row(row, change, least=2):
 
 def among(chosen):
     """Give the chosen rows the value of the one among them that is furthest from the datum."""
-    return lambda mu: np.where(chosen(mu), np.min(plain(mu), where=chosen(mu), initial=0), plain(mu))
+    return lambda mu: np.where(
+        chosen(mu), np.min(plain(mu), where=chosen(mu), initial=0), plain(mu)
+    )
 
 
 # On one point, each is model B.
@@ -49,8 +51,9 @@ MIXING = {
     "NaN in a large batch": at_row(37, np.nan, least=100),
     "one rare row sinks all": lambda mu: plain(mu) - 50 * (np.any(mu > 3.3) & (mu <= 3.3)),
     "rare rows in a tail": among(lambda mu: mu > 1.7),
-    "rare rows in a band": lambda mu: plain(mu)
-    - (abs(mu - 0.2) < 0.05) * 3 * (np.sum(abs(mu - 0.2) < 0.05) - 1),
+    "rare rows in a band": lambda mu: (
+        plain(mu) - (abs(mu - 0.2) < 0.05) * 3 * (np.sum(abs(mu - 0.2) < 0.05) - 1)
+    ),
     "rare rows raised": lambda mu: plain(mu) + 30 * (mu < -3) * (np.size(mu) > 1),
 }
 
@@ -109,7 +112,9 @@ def test_an_honest_function_stays_batched_and_its_calls_are_counted(function):
 
 def test_vectorized_false_never_sees_a_batch():
     shapes = set()
-    bc.evidence(declared(lambda mu: shapes.add(np.shape(mu)) or plain(mu), vectorized=False), seed=1)
+    bc.evidence(
+        declared(lambda mu: shapes.add(np.shape(mu)) or plain(mu), vectorized=False), seed=1
+    )
     assert shapes == {()}
 
 
@@ -130,26 +135,20 @@ def test_calls_stay_within_the_budget(function, most):
 
 
 @pytest.mark.parametrize("size", [1, 100, 1000, 10_000, 100_000])
-def test_batches_fit_the_cache_whatever_other_threads_allocate(size):
-    def rows():
-        data = np.zeros(size)
-        batched = Batched(Caller(lambda p: ((data - p["x"]) ** 2).sum(axis=-1), "", {"x": ()}))
+def test_batches_fit_the_cache_whatever_else_allocates_now_and_then(size):
+    def rows(noisy_calls):
+        data, calls = np.zeros(size), itertools.count()
+
+        def function(point):
+            np.ones(100_000 * (next(calls) in noisy_calls))
+            return ((data - point["x"]) ** 2).sum(axis=-1)
+
+        batched = Batched(Caller(function, "", {"x": ()}))
         batched({"x": np.arange(7.0)[:, None]}, 7)
         return batched.caller.rows
 
-    def churn():
-        while not done.is_set():
-            np.ones(50_000)
-
-    quiet, done = rows(), threading.Event()
-    assert quiet * size * 8 < 4e6
-    thread = threading.Thread(target=churn)
-    thread.start()
-    try:
-        assert {rows() for _ in range(5)} == {quiet}
-    finally:
-        done.set()
-        thread.join()
+    assert rows(()) * size * 8 < 4e6
+    assert {rows((i, i + 1)) for i in range(11)} == {rows(())}
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

@@ -147,7 +147,9 @@ def test_a_foreign_file_is_left_alone(path, content):
 
 
 def test_a_run_outlives_its_checkpoint(path):
-    result = bc.compare([one_datum(), one_datum("null", prior=0.0)], sensitivity=False, checkpoint=path)
+    result = bc.compare(
+        [one_datum(), one_datum("null", prior=0.0)], sensitivity=False, checkpoint=path
+    )
     path.write_text("something else")
     with pytest.warns(RuntimeWarning, match="without its checkpoint"):
         assert result.sensitivity.curves

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import bayescomp as bc
 from bayescomp.declare.calling import Caller, Job
+from bayescomp.workers.crew import Crew
 from bayescomp.workers.runners import Pace
 from tests.known import assert_agrees, log_normal, one_datum
 
@@ -76,6 +77,16 @@ def test_threads_each_get_their_own_copy_of_a_function(vectorized):
         shared = bc.evidence(free, seed=1, workers=threads)
     assert_identical(shared, bc.evidence(free, seed=1))
     assert_agrees(shared.log_evidence, -1.515512)
+
+
+def test_columns_of_a_table_round_alike_in_a_worker():
+    table = np.random.default_rng(0).standard_normal((300, 3))
+    x, y = table[:, 0], table[::-1, 1]
+    line = bc.Hypothesis(
+        "line", PRIOR, log_likelihood=lambda mu: (mu * x) @ y - (mu**2 * x) @ x, vectorized=False
+    )
+    with ThreadPoolExecutor(2) as threads:
+        assert_identical(bc.evidence(line, seed=1, workers=threads), bc.evidence(line, seed=1))
 
 
 def test_a_script_needs_no_main_guard(tmp_path):
@@ -151,6 +162,8 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
         assert_identical(bc.evidence(free, seed=1, workers=client), bc.evidence(free, seed=1))
         assert (tmp_path / "killed").exists()
         assert client.submit(abs, -1).result() == 1
+    with pytest.warns(RuntimeWarning, match="Dask client is closed"):
+        assert Crew(client).size() == 1
 
 
 def test_a_function_that_differs_in_a_worker_is_refused():

@@ -128,7 +128,9 @@ class Batched:
         rows = rows[3 * np.arange(1, _TRIAL_ROWS + 1) % _TRIAL_ROWS]  # out of order, to show a sort
         values, singles = rows_of(values, rows), singles[rows]
         if self.row_bytes is None:
-            most, self.calls = _rows_in_cache(caller, values), self.calls + 3
+            # At the best point, since a poor one may return before it touches the data.
+            most = _rows_in_cache(caller, self.best[0] if self.best else values)
+            self.calls += 3
         else:
             most = _CACHE_BYTES // self.row_bytes
         if most < 4 and not self.vectorized:

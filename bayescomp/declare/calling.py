@@ -28,6 +28,11 @@ def rows_of(values: Mapping[str, Array], rows: Any) -> Values:
     return {name: array[rows] for name, array in values.items()}
 
 
+def bound(function: Callable[..., Any], fixed: Point, point: Point) -> Any:
+    """Call by keyword. It lives here so that a worker can start without importing SciPy."""
+    return function(**point, **fixed)
+
+
 def describe_point(point: Point) -> str:
     def text(value: Any) -> str:
         if np.ndim(value) == 0:
@@ -82,7 +87,8 @@ class Caller:
         """Return the values at some rows, one call for each; NaN where the function raises."""
         names, function, scalar = tuple(self.shapes), self.function, not self.shape
         columns = [
-            values[n][rows] if shape else values[n][rows, 0] for n, shape in self.shapes.items()
+            np.ascontiguousarray(values[name][rows]) if shape else values[name][rows, 0]
+            for name, shape in self.shapes.items()
         ]
         found: list[Any] = []
         with np.errstate(all="ignore"):

@@ -102,6 +102,10 @@ def _assembled(
     return result
 
 
+def _claim(earlier: Evidence) -> Any:
+    return earlier.hypothesis if earlier.remains is None else earlier.remains.claim
+
+
 def _joined(earlier: Evidence) -> Evidence:
     """Return an evidence with a note that the comparison did not compute it."""
     outcome, settings = earlier.outcome, earlier.settings
@@ -112,7 +116,7 @@ def _joined(earlier: Evidence) -> Evidence:
         f"tolerance {settings.tolerance:g}."
     )
     if earlier.observed is None:
-        note += " It declared no data, so check that they are those of its rivals."
+        note += " Its data are not all declared, so check that they are those of its rivals."
     outcome = replace(outcome, notes=(*outcome.notes, note), saved_settings=settings)
     remains = earlier.remains and replace(earlier.remains, outcome=outcome)
     return replace(earlier, outcome=outcome, remains=remains)
@@ -146,8 +150,6 @@ def compare(
     The other options are those of `evidence`, and apply to each hypothesis.
     """
     refuse_unknown(unknown, ["prior_probabilities", "sensitivity", "scale", *RUN_OPTIONS])
-    session = Session(progress, workers, checkpoint)
-    settings = session.settings(seed, tolerance, search, engine, max_calls)
     if isinstance(hypotheses, Comparison):
         raise DeclarationError(
             "compare takes a list, not a comparison. Pick its evidences, as in result[name]."
@@ -162,9 +164,12 @@ def compare(
     earlier = [_joined(entry) for entry in listed if isinstance(entry, Evidence)]
     fresh = [entry for entry in listed if isinstance(entry, Hypothesis)]
     sensitivity = sensitivity and bool(fresh or any(e.measurement for e in earlier))
-    check_comparable(listed)
+    claims = [_claim(entry) if isinstance(entry, Evidence) else entry for entry in listed]
+    check_comparable(claims)
     shares = odds.prior_shares(prior_probabilities, [hypothesis.name for hypothesis in listed])
-    assumed, unchecked = prior_probabilities is None, unchecked_constants(listed)
+    assumed, unchecked = prior_probabilities is None, unchecked_constants(claims)
+    session = Session(progress, workers, checkpoint)
+    settings = session.settings(seed, tolerance, search, engine, max_calls)
     standing = Standing({}, shares, assumed, settings, odds.check_scale(scale), unchecked)
 
     def work() -> Comparison:

@@ -78,7 +78,7 @@ class Evidence:
     @property
     def observed(self) -> Array | None:
         """The data, if the hypothesis declared them."""
-        return self.hypothesis.observed if self.remains is None else self.remains.observed
+        return self.hypothesis.observed if self.remains is None else self.remains.claim.observed
 
     @property
     def versions(self) -> dict[str, str]:

@@ -18,7 +18,7 @@ from bayescomp.storage import netcdf
 from bayescomp.storage.codec import storable
 from bayescomp.storage.files import PathLike, writable
 from bayescomp.storage.kinds import KINDS
-from bayescomp.storage.remains import Remains, SavedComparison
+from bayescomp.storage.remains import Claim, Remains, SavedComparison
 
 _MOST_EXTRA_BYTES = 50e6
 
@@ -38,7 +38,7 @@ def remains_of(evidence: Evidence) -> Remains:
     run = evidence.live(), evidence.outcome, evidence.settings
     basis = basis_of(*run[:2])
     basis = replace(basis, priors={n: p for n, p in basis.priors.items() if storable(p)})
-    remains = Remains(*run[1:], evidence.observed, evidence.sketch, basis)
+    remains = Remains(*run[1:], Claim.of(evidence.hypothesis), evidence.sketch, basis)
     with suppress(BayescompError):  # the functions have changed since; the result still stands
         extras = extras_of(*run, most_bytes=_MOST_EXTRA_BYTES)
         remains = replace(remains, extras=extras, fit_p_value=fit_p_value(*run))

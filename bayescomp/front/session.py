@@ -60,7 +60,8 @@ class Session:
         self._checkpoint.note_seed(settings.seed)
         return settings
 
-    def _bar(self) -> tqdm:
+    def bar(self) -> tqdm:
+        """Return a progress bar, which stays hidden unless the options ask for it."""
         notebook, shown = "ipykernel" in sys.modules, self.progress
         if shown is None:
             shown = notebook or (sys.stderr is not None and sys.stderr.isatty())
@@ -100,7 +101,7 @@ class Session:
 
     def run(self, stage: str, evaluators: Sequence[Evaluator], work: Callable[[], T]) -> T:
         """Do work that calls the evaluators. It may be started again, so it must change nothing."""
-        bar, before = self._bar(), [evaluator.likelihood.runner for evaluator in evaluators]
+        bar, before = self.bar(), [evaluator.likelihood.runner for evaluator in evaluators]
         try:
             for evaluator in evaluators:
                 label = f"{stage}: {evaluator.hypothesis.name}"

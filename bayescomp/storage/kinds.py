@@ -22,12 +22,13 @@ from bayescomp.reports.arviz_export import Extras
 from bayescomp.sensitivity import records as sweeps
 from bayescomp.sensitivity.analyses import Grid, OddsCurve, RatioCurve
 from bayescomp.sensitivity.findings import Findings
-from bayescomp.storage.remains import Remains, SavedComparison
+from bayescomp.storage.remains import Claim, Remains, SavedComparison
 
 KINDS: dict[str, type] = {
     "comparison": SavedComparison,
     "standing": Standing,
     "evidence": Remains,
+    "claim": Claim,
     "outcome": Outcome,
     "settings": Settings,
     "estimate": Estimate,

@@ -10,11 +10,32 @@ from bayescomp.analysis.settings import Settings
 from bayescomp.analysis.sketch import Sketch, profile, scalars
 from bayescomp.analysis.standing import Standing
 from bayescomp.declare.blocks import Block
+from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.numerics import Array
 from bayescomp.reports.arviz_export import Extras
 from bayescomp.sensitivity.findings import Findings
 
 _PRIOR_DRAWS = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """What a hypothesis explains, in the form that the checks between rivals read.
+
+    Attributes:
+        visible_data: A PyMC model's observed values, and whether they are all its data.
+        simulator: True if its likelihood was written by hand beside a simulator, else None.
+    """
+
+    name: str
+    observed: Array | None
+    visible_data: tuple[Array, bool] | None = None
+    simulator: bool | None = None
+
+    @classmethod
+    def of(cls, hypothesis: Hypothesis) -> "Claim":
+        visible, simulated = getattr(hypothesis, "visible_data", None), hypothesis.simulator
+        return cls(hypothesis.name, hypothesis.observed, visible, True if simulated else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +49,7 @@ class Remains:
 
     outcome: Outcome
     settings: Settings
-    observed: Array | None
+    claim: Claim
     sketch: Sketch
     basis: Basis
     fit_p_value: float | None = None
@@ -39,7 +60,7 @@ class Remains:
         basis, outcome = reweighted(self.basis, changes, self.settings.tolerance)
         extras = self.extras and replace(self.extras, draws=0, derived={}, log_likelihood={})
         sketch = _sketch(basis, outcome, self.settings)
-        return Remains(outcome, self.settings, self.observed, sketch, basis, None, extras)
+        return Remains(outcome, self.settings, self.claim, sketch, basis, None, extras)
 
 
 def _sketch(basis: Basis, outcome: Outcome, settings: Settings) -> Sketch:

@@ -39,9 +39,12 @@ class Crew:
     def __init__(self, workers: Any) -> None:
         self._workers = workers
         self._own: Any = None
+        self._abandoned: list[Future] = []
 
     def size(self) -> int:
         """Return how many tasks can run at once."""
+        if _is_dask(self._workers) and self._workers.status != "running":
+            self._replace(f"the Dask client is {self._workers.status}")
         workers = self._workers
         if isinstance(workers, int):
             return workers
@@ -64,10 +67,10 @@ class Crew:
     def rest(self) -> None:
         """End our own processes, even in mid-task; the user's are left alone."""
         if self._own is not None:
-            self._own.shutdown(kill_workers=True)
-            self._own = None
+            self._own.shutdown(kill_workers=not all(task.done() for task in self._abandoned))
+        self._own, self._abandoned = None, []
 
-    def _replace(self, cause: Exception) -> None:
+    def _replace(self, cause: object) -> None:
         """Carry on in fresh processes of our own."""
         self.rest()
         if not isinstance(self._workers, int):
@@ -132,5 +135,4 @@ class Crew:
                     running.clear()
                     self._replace(error)
         finally:
-            for future in running:
-                future.cancel()
+            self._abandoned += [future for future in running if not future.cancel()]

@@ -1,6 +1,7 @@
 """A function packed for workers, and what a worker does with it."""
 
 import hashlib
+import io
 import sys
 import sysconfig
 import threading
@@ -11,13 +12,15 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bayescomp.errors import DeclarationError
+from bayescomp.numerics import Array
 
 _KEPT = 32  # functions in each worker; sweeps move between all the hypotheses
 _KEPT_BYTES = 1 << 28
-_INSTALLED = tuple(sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib"))
+_INSTALLED = sysconfig.get_path("stdlib"), "site-packages", "dist-packages"
 # Each thread unpacks its own copy, since compiled graphs and scratch arrays cannot be shared.
 _unpacked = threading.local()
 
@@ -35,9 +38,27 @@ def _own_modules(functions: Iterable[Any]) -> set[ModuleType]:
         for module in modules
         if module is not None
         and (file := getattr(module, "__file__", None))
-        and not file.startswith(_INSTALLED)
+        and not any(place in file for place in _INSTALLED)
         and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
     }
+
+
+def _with_strides(array: Array, strides: tuple[int, ...]) -> Array:
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, strides, strict=True)]
+    memory = np.empty(sum(map(abs, reaches)) + array.itemsize, np.uint8)
+    start = -sum(reach for reach in reaches if reach < 0)
+    view = np.ndarray(array.shape, array.dtype, memory.data, start, strides)
+    view[...] = array
+    return view
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Keeps the strides of a view, such as a table's column: NumPy's rounding depends on them."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.dtype.kind in "fc" and not value.flags.forc:
+            return _with_strides, (value.copy(), value.strides)
+        return super().reducer_override(value)
 
 
 def _pickled(value: Any, by_value: Iterable[ModuleType]) -> bytes:
@@ -45,7 +66,8 @@ def _pickled(value: Any, by_value: Iterable[ModuleType]) -> bytes:
         for module in by_value:
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return cloudpickle.dumps(value)
+        _Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
 
 
 @dataclass(frozen=True)
