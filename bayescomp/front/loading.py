@@ -27,7 +27,9 @@ def _held() -> list[type]:
     """Return the subclasses in which users hold plain records; they add the ways to show them."""
     for module in iter_modules(front.__path__, f"{front.__name__}."):
         import_module(module.name)
-    subclasses: list[type] = [held for kind in KINDS.values() for held in kind.__subclasses__()]
+    subclasses: list[type] = []
+    for record in KINDS.values():
+        subclasses += record.__subclasses__()
     return [held for held in subclasses if held.__module__.startswith(front.__name__)]
 
 
