@@ -7,11 +7,9 @@ add one for each release that changes what is stored, and never replace one.
 import sys
 from dataclasses import replace
 
-import numpy as np
 from scipy import stats
 
 import bayescomp as bc
-from bayescomp.analysis.reweighting import PriorDraws
 from bayescomp.declare.calling import rows_of
 from bayescomp.front.loading import remains_of
 from bayescomp.reports.arviz_export import extras_of

@@ -122,7 +122,8 @@ def effort_for(evaluator: Evaluator, settings: Settings, *purpose: object) -> Ef
 def _posterior(prior: JointPrior, values: dict, weights: np.ndarray, logs: np.ndarray) -> Posterior:
     blocks = prior.blocks.items()
     periods = {n: b.example.support for n, b in blocks if b.example.periodic and not b.parents}
-    return Posterior(values, {name: block.shape for name, block in blocks}, weights, logs, periods)
+    shapes = {name: block.shape for name, block in blocks}
+    return Posterior(values, shapes, weights, logs, periods, dict(prior.fixed))
 
 
 def _point_outcome(evaluator: Evaluator, settings: Settings) -> Outcome:

@@ -21,7 +21,7 @@ DEFAULT_MAX_CALLS = 30_000_000
 _LEAST_CALLS = 200
 
 
-def _number(name: str, value: Any, least: float, whole: bool = False) -> Any:
+def checked_number(name: str, value: Any, least: float, whole: bool = False) -> Any:
     good = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not good or float(value) < least or (whole and value % 1):
         kind = "a whole number" if whole else "a number"
@@ -45,15 +45,17 @@ class Settings:
     ) -> "Settings":
         if engine not in ENGINES:
             raise DeclarationError(f"there is no engine {engine!r}. {suggestion(engine, ENGINES)}")
-        search = _number("search", search, 0.01)
+        search = checked_number("search", search, 0.01)
         if max_calls is None:
             max_calls = int(DEFAULT_MAX_CALLS * max(search, 1))
         return cls(
-            seed=secrets.randbits(32) if seed is None else _number("seed", seed, 0, whole=True),
-            tolerance=_number("tolerance", tolerance, 1e-5),
+            seed=secrets.randbits(32)
+            if seed is None
+            else checked_number("seed", seed, 0, whole=True),
+            tolerance=checked_number("tolerance", tolerance, 1e-5),
             search=search,
             engine=engine,
-            max_calls=_number("max_calls", max_calls, _LEAST_CALLS, whole=True),
+            max_calls=checked_number("max_calls", max_calls, _LEAST_CALLS, whole=True),
         )
 
     def stream(self, *purpose: object) -> np.random.Generator:

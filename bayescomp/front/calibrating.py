@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayescomp.analysis.measurement import require_unchanged
 from bayescomp.analysis.settings import Settings
-from bayescomp.analysis.settings import _number as checked_number
+from bayescomp.analysis.settings import checked_number
 from bayescomp.calibration import averaging, calibrate, sequential, significance, simulation
 from bayescomp.calibration.cases import Fitted
 from bayescomp.calibration.evidences import Work
@@ -51,7 +51,7 @@ class Calibrating(ComparisonCore):
         def work() -> T:
             for fitted in fits:
                 require_unchanged(fitted.measurement)
-            with self.session._bar() as bar:
+            with self.session.bar() as bar:
                 bar.set_description_str(stage, refresh=False)
                 return job(Work(settings, partial(self.session.map, sources=sources), bar.update))
 

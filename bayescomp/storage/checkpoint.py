@@ -38,7 +38,10 @@ def declaration_digest(hypothesis: Hypothesis) -> bytes:
 def _rows_to_check(job: Job, found: Array, key: bytes) -> Array:
     """Return a regular sample of rows, the highest, and those at the edges of the parameters."""
     count, step = len(found), min(_ROWS_PER_CHECK, len(found))
-    rows: list[ArrayLike] = [np.arange(key[0] % step, count, step), [np.nan_to_num(found, nan=-np.inf).argmax()]]
+    rows: list[ArrayLike] = [
+        np.arange(key[0] % step, count, step),
+        [np.nan_to_num(found, nan=-np.inf).argmax()],
+    ]
     if job.values:
         inputs = np.hstack([array[:count].reshape(count, -1) for array in job.values.values()])
         columns = np.roll(inputs, key[1], axis=1)[:, : count // (4 * _ROWS_PER_CHECK)]
