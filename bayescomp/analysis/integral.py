@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayescomp.analysis.coverage import Searched, witnessed
 from bayescomp.analysis.pool import Draws, Pool, Reading, differing, poolable
 from bayescomp.declare.failures import Failures
 from bayescomp.declare.prior import JointPrior
+from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.explore import explore
 from bayescomp.engine.run import Explorer, Run, integrate, refine
 from bayescomp.engine.target import Target
 from bayescomp.numerics import Estimate
 
-# A search that went on to a fit this much better may have dropped what a narrower prior needs.
-SHADOW = 3.0
-_MOST_BOOST = np.log(12.0)
-_PROBES = np.linspace(-5.5, 5.5, 45)
+LEAST_CALLS = 3000
+_FEWEST_KEPT = 6000
 
 
 @dataclass(frozen=True)
@@ -31,44 +31,28 @@ class Effort:
     failures: Failures | None = None
 
 
-@dataclass(frozen=True)
-class Searched:
-    """A prior under which modes were looked for, and the posterior mean of ln L found there.
-
-    `spans` names the parameters whose default sweeps the prior was built to contain.
-    """
-
-    prior: JointPrior
-    fit: float
-    spans: Collection[str] = ()
+def fewest_guides(prior: JointPrior) -> int:
+    """Return the effective draws from which a posterior can be found again without a search."""
+    return 10 + 2 * prior.dims
 
 
-def contains(old: JointPrior, new: JointPrior) -> bool:
-    """Say whether `new` nowhere has much more density than `old`, far tails included."""
-    base = np.random.default_rng(0).standard_normal((len(_PROBES), new.dims))
-    for name in differing(old, new):
-        z = base.copy()
-        z[:, new.columns[name]] = _PROBES[:, None]
-        if new.blocks[name].size > 1:  # one component at a time, too
-            one = np.random.default_rng(1).integers(new.blocks[name].size, size=len(z))
-            base[np.arange(len(z)), new.columns[name].start + one] = _PROBES
-        needed = new.ancestry([name, *old.blocks[name].parents])
-        columns = np.concatenate([np.arange(new.dims)[new.columns[n]] for n in needed.blocks])
-        values = needed.values(np.concatenate([z, base])[:, columns])
-        with np.errstate(invalid="ignore"):
-            boost = new.blocks[name].log_density(values) - old.blocks[name].log_density(values)
-        if (boost > _MOST_BOOST * new.blocks[name].size).any():
-            return False
-    return True
+class OutOfCallsError(Exception):
+    """A sweep needs a run that the budget cannot pay for."""
 
 
 @dataclass(frozen=True, eq=False)
 class Integral:
-    """The draws made so far for one integrand, and where modes have been looked for."""
+    """The draws made so far for one integrand, and where modes have been looked for.
+
+    Attributes:
+        calm: Parameters whose posterior lies so far inside the prior that only a new mode could
+            put mass outside it.
+    """
 
     target: Callable[[JointPrior, Failures | None], Target]
     pool: Pool
     searched: tuple[Searched, ...]
+    calm: frozenset[str] = frozenset()
 
     @classmethod
     def start(
@@ -78,28 +62,48 @@ class Integral:
         effort: Effort,
     ) -> "Integral":
         draws = Draws(prior, _search(target(prior, effort.failures), effort))
-        return cls(target, Pool((draws,)), (Searched(prior, draws.run.sample.fit),))
+        return cls(target, Pool((draws,)), (Searched(draws),))
 
     @property
     def latest(self) -> Run:
         return self.pool.members[-1].run
 
-    def covers(self, prior: JointPrior, reading: Reading, sweeping: bool = False) -> bool:
-        """Say whether a search has already seen every mode that matters under a prior."""
-        changed = set(differing(self.pool.prior, prior))
-        return any(
-            searched.fit <= reading.fit + SHADOW
-            and ((sweeping and changed <= set(searched.spans)) or contains(searched.prior, prior))
-            for searched in reversed(self.searched)
-        )
+    def centred(self, prior: JointPrior, error: float) -> "Integral":
+        """Prepare for many readings near a prior, keeping only the draws that an error needs."""
+        cut = {
+            m: Draws(m.prior, m.run, max(int(m.run.sample.variance / error**2), _FEWEST_KEPT))
+            for m in self.pool.members
+        }
+        searched = tuple(replace(s, draws=cut[s.draws]) for s in self.searched)
+        return replace(self, pool=Pool(tuple(cut.values()), prior), searched=searched)
+
+    def trimmed(self, recent: int) -> "Integral":
+        """Keep the first run and the latest runs and searches, so that work stays linear."""
+        searched = tuple(dict.fromkeys((*self.searched[:1], *self.searched[-2:])))
+        kept = {self.pool.members[0], *self.pool.members[-recent:], *(s.draws for s in searched)}
+        if len(kept) == len(self.pool.members):
+            return self
+        members = tuple(member for member in self.pool.members if member in kept)
+        return replace(self, pool=Pool(members, self.pool.reference), searched=searched)
 
     def search(self, prior: JointPrior, effort: Effort, spans: Collection[str] = ()) -> "Integral":
-        """Add a full run under a prior."""
-        run = _search(self.target(prior, effort.failures), effort)
+        """Add a full run under a prior that was built to contain the sweeps of `spans`."""
+        draws = Draws(prior, _search(self.target(prior, effort.failures), effort))
         searched = self.searched
-        if not run.diagnostics.problems:
-            searched = (*searched, Searched(prior, run.sample.fit, spans))
-        return Integral(self.target, self.pool.plus(Draws(prior, run)), searched)
+        if not draws.run.diagnostics.problems:
+            searched = (*searched, Searched(draws, frozenset(spans)))
+        elif draws.run.log_evidence.error < 1 and self.calm.intersection(spans):
+            # It reached its posterior; what troubled it lies along the other parameters.
+            searched = (*searched, Searched(draws, self.calm.intersection(spans), clean=False))
+        return replace(self, pool=self.pool.plus(draws), searched=searched)
+
+    def refined(self, prior: JointPrior, guide: Cloud, effort: Effort) -> "Integral":
+        """Add a run that starts from a sketch of the posterior."""
+        target = self.target(prior, effort.failures)
+        run = refine(
+            target, guide, effort.rng, tolerance=effort.tolerance, max_calls=effort.max_calls
+        )
+        return replace(self, pool=self.pool.plus(Draws(prior, run)))
 
     def settle(
         self, prior: JointPrior, effort: Effort, sweeping: bool = False
@@ -109,27 +113,37 @@ class Integral:
             fresh = Integral.start(self.target, prior, effort)
             return fresh, fresh._vouched(prior)
         reading = self.pool.read(prior)
-        if reading.size > 10 + 2 * prior.dims and self.covers(prior, reading, sweeping):
-            if reading.log_evidence.error <= effort.tolerance:
+        swept = differing(self.pool.prior, prior) if sweeping else []
+        guided = reading.size > fewest_guides(prior) and any(
+            searched.covers(prior, reading, swept) for searched in reversed(self.searched)
+        )
+        if guided and reading.log_evidence.error <= effort.tolerance:
+            calm = sweeping and self.calm.issuperset(swept)
+            if calm or witnessed(self.pool, prior, reading, effort.tolerance):
                 return self, reading
-            target, guide = self.target(prior, effort.failures), self.pool.guide(prior, reading)
-            run = refine(
-                target, guide, effort.rng, tolerance=effort.tolerance, max_calls=effort.max_calls
-            )
-            if not run.diagnostics.problems:
-                topped = replace(self, pool=self.pool.plus(Draws(prior, run)))
-                return topped, topped._vouched(prior)
-        searched = self.search(prior, effort)
-        return searched, searched._vouched(prior)
+        if sweeping and effort.max_calls < LEAST_CALLS:
+            raise OutOfCallsError
+        known = self
+        if guided:
+            known = self.refined(prior, self.pool.guide(prior, reading), effort)
+            left = effort.max_calls - known.latest.calls
+            if not known.latest.diagnostics.problems or left < LEAST_CALLS:
+                return known, known._vouched(prior)
+            effort = replace(effort, max_calls=left)
+        known = known.search(prior, effort, swept)
+        return known, known._vouched(prior)
 
     def _vouched(self, prior: JointPrior) -> Reading:
         """Read the prior of the latest run, deferring to that run where it knows better."""
         reading, own = self.pool.read(prior), self.latest.log_evidence
+        pooled = reading.log_evidence
         if self.latest.diagnostics.problems:
-            error = max(own.error, reading.log_evidence.error)
-            return replace(reading, log_evidence=Estimate(own.value, error), reliable=False)
-        # A very long run keeps only some of its draws.
-        return replace(reading, log_evidence=min(own, reading.log_evidence, key=lambda e: e.error))
+            estimate = Estimate(max(own.value, pooled.value), max(own.error, pooled.error))
+            return replace(reading, log_evidence=estimate, reliable=False)
+        # A very long run keeps only some of its draws; but the pool may hold a mode that it lacks.
+        if own.error < pooled.error and abs(own.value - pooled.value) < 3 * pooled.error:
+            return replace(reading, log_evidence=own)
+        return reading
 
 
 def _search(target: Target, effort: Effort) -> Run:

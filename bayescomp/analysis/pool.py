@@ -1,8 +1,8 @@
 """Measuring draws from several runs, pooled so that any nearby prior is a reweighting.
 
 A draw's weight under a prior is L × prior / Σ (count × proposal), summed over every run in the
-pool (the balance heuristic of Veach and Guibas). Priors in one pool differ only in continuous
-blocks, so the other blocks cancel.
+pool (the balance heuristic of Veach and Guibas). Priors in one pool differ only in blocks that
+have a density, so the other blocks cancel.
 """
 
 import math
@@ -11,17 +11,35 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from bayescomp.declare.batching import Values, rows_of
+from bayescomp.declare.batching import Values
 from bayescomp.declare.blocks import Block
 from bayescomp.declare.prior import JointPrior
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.run import Run
 from bayescomp.numerics import Array, Estimate, log_standard_normal, log_sum_rows
 
+_GUIDES = 6000
+
 
 def differing(a: JointPrior, b: JointPrior) -> list[str]:
     return [name for name, block in b.blocks.items() if a.blocks[name] is not block]
+
+
+def has_density(block: Block) -> bool:
+    """Say whether a prior is continuous, apart from any spikes."""
+    return block.example.continuous or any(
+        part.continuous for part in getattr(block.example, "parts", ())
+    )
+
+
+def _spikes(block: Block) -> list[str] | None:
+    """Return the parts without a density, if they are known for every value of the parents."""
+    if block.example.continuous:
+        return []
+    parts = getattr(block.example, "parts", ())
+    return [repr(part) for part in parts if not part.continuous] if has_density(block) else None
 
 
 def poolable(a: JointPrior, b: JointPrior) -> bool:
@@ -29,76 +47,114 @@ def poolable(a: JointPrior, b: JointPrior) -> bool:
     if set(a.blocks) != set(b.blocks) or any(a.fixed[n] is not b.fixed[n] for n in a.fixed):
         return False
     return all(
-        old.example.continuous
-        and new.example.continuous
+        _spikes(old) is not None
+        and _spikes(old) == _spikes(new)
         and (old.shape, old.size) == (new.shape, new.size)
         for old, new in ((a.blocks[name], b.blocks[name]) for name in differing(a, b))
     )
 
 
+def _scores(old: Block, new: Block, values: Values, own: Array) -> Array:
+    """Return normal scores under `new`. A value on a spike keeps its place within the spike."""
+    z = new.to_normal(values)
+    if not new.example.continuous:
+        below = {**values, new.name: np.nextafter(values[new.name], -np.inf)}
+        start, end = ndtr(old.to_normal(below)), ndtr(old.to_normal(values))
+        with np.errstate(all="ignore"):
+            place = np.clip((ndtr(own) - start) / (end - start), 0, 1)
+            moved = ndtri((1 - place) * ndtr(new.to_normal(below)) + place * ndtr(z))
+        z = np.where(end - start > 1e-12, moved, z)
+    return np.nan_to_num(z, posinf=40, neginf=-40)
+
+
 @dataclass(frozen=True, eq=False)
-class Draws:
-    """The draws of one run that have any weight."""
+class Points:
+    """Points in the normal coordinates of one prior, as other priors and proposals see them."""
 
     prior: JointPrior
-    run: Run
-    _densities: dict[Block, Array] = field(default_factory=dict)
-    _proposals: dict["Draws", Array] = field(default_factory=dict)
-
-    @cached_property
-    def rows(self) -> Array:
-        weights = self.run.sample.log_weights
-        return np.flatnonzero(weights > weights.max() - 200)
+    z: Array
+    log_likelihood: Array
+    densities: dict[Block, Array] = field(default_factory=dict)
+    proposals: dict["Draws", Array] = field(default_factory=dict)
 
     @cached_property
     def values(self) -> Values:
-        return self.prior.values(self.run.sample.z[self.rows])
-
-    @property
-    def count(self) -> int:
-        return len(self.run.sample.z)
+        return self.prior.values(self.z)
 
     def log_prior(self, prior: JointPrior, without: Collection[str] = ()) -> Array:
-        total = np.zeros(len(self.rows))
+        total = np.zeros(len(self.z))
         for name, block in prior.blocks.items():
-            if block.example.continuous and name not in without:
-                if block not in self._densities:
-                    self._densities[block] = block.log_density(self.values)
-                total += self._densities[block]
+            if name not in without and has_density(block):
+                if block not in self.densities:
+                    self.densities[block] = block.log_density(self.values)
+                total += self.densities[block]
         return total
 
     def normal(self, prior: JointPrior, rows: Array) -> Array:
         """Return the normal coordinates that some rows have under another prior."""
-        own, z = self.run.sample.z[self.rows[rows]], np.empty((len(rows), prior.dims))
-        values = rows_of(self.values, rows)
+        own, z = self.z[rows], np.empty((len(rows), prior.dims))
         for name, block in prior.blocks.items():
-            same = block is self.prior.blocks[name]
-            found = own[:, self.prior.columns[name]] if same else block.to_normal(values)
-            z[:, prior.columns[name]] = (
-                found if same else np.nan_to_num(found, posinf=40, neginf=-40)
-            )
+            old, found = self.prior.blocks[name], own[:, self.prior.columns[name]]
+            if block is not old:
+                values = {n: self.values[n][rows] for n in (name, *block.parents, *old.parents)}
+                found = _scores(old, block, values, found)
+            z[:, prior.columns[name]] = found
         return z
 
-    def log_proposal(self, other: "Draws") -> Array:
-        """Return the density of another run's proposal at these draws, in parameter space."""
-        if other not in self._proposals:
-            logs, sample = self.log_prior(other.prior), other.run.sample
-            if other is self:
-                logs += sample.log_likelihood[self.rows] - sample.log_weights[self.rows]
-            else:
-                rows = np.flatnonzero(logs > -np.inf)
-                z = self.normal(other.prior, rows)
-                logs[rows] += sample.proposal.log_density(z) - log_standard_normal(z)
-            self._proposals[other] = logs
-        return self._proposals[other]
+    def _log_proposal(self, run: "Draws") -> Array:
+        """Return the density of a run's proposal at these points, in parameter space."""
+        if run not in self.proposals:
+            logs = self.log_prior(run.prior)
+            rows = np.flatnonzero(logs > -np.inf)
+            if len(rows):
+                z = self.normal(run.prior, rows)
+                logs[rows] += run.run.sample.proposal.log_density(z) - log_standard_normal(z)
+            self.proposals[run] = logs
+        return self.proposals[run]
 
-    def forget(self, kept: Collection["Draws"]) -> None:
-        """Drop what was cached for runs that have left the pool."""
-        blocks = {block for draws in kept for block in draws.prior.blocks.values()}
-        for block in set(self._densities) - blocks:
-            del self._densities[block]
-        for other in set(self._proposals) - set(kept):
-            del self._proposals[other]
+    def log_mixture(self, runs: Collection["Draws"]) -> Array:
+        """Return the density of all the runs' draws together, and forget any other run."""
+        blocks = {block for run in runs for block in run.prior.blocks.values()}
+        for block in set(self.densities) - blocks:
+            del self.densities[block]
+        for run in set(self.proposals) - set(runs):
+            del self.proposals[run]
+        return log_sum_rows(np.array([self._log_proposal(r) + math.log(r.count) for r in runs]))
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """The draws of one run that have any weight, or those among its first `most`."""
+
+    prior: JointPrior
+    run: Run
+    most: int | None = None
+    boosts: dict[tuple[Block, float], float] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> Array:
+        weights = self.run.sample.log_weights[: self.most]
+        return np.flatnonzero(weights > weights.max() - 200)
+
+    @property
+    def count(self) -> int:
+        return len(self.run.sample.z[: self.most])
+
+    @cached_property
+    def fit(self) -> float:
+        return self.run.sample.fit
+
+    @cached_property
+    def points(self) -> Points:
+        sample, rows = self.run.sample, self.rows
+        points = Points(self.prior, sample.z[rows], sample.log_likelihood[rows])
+        own = points.log_likelihood - sample.log_weights[rows]
+        points.proposals[self] = points.log_prior(self.prior) + own
+        return points
+
+    @cached_property
+    def values(self) -> Values:
+        return self.points.values
 
 
 @dataclass(frozen=True)
@@ -118,20 +174,31 @@ class Reading:
     weights: Array
     reliable: bool = True
 
+    def typical(self, count: int) -> Array:
+        """Return rows of the pool that are spread evenly over the posterior."""
+        marks = (np.arange(count) + 0.5) / count
+        return self.rows[np.searchsorted(np.cumsum(self.weights), marks)]
+
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Runs of one integrand under different priors. The first is the reference."""
+    """Runs of one integrand under different priors.
+
+    Attributes:
+        reference: The prior that others are expected to differ little from; else the first run's.
+    """
 
     members: tuple[Draws, ...]
+    reference: JointPrior | None = None
     _rests: dict[tuple[str, ...], tuple[Array, Array, Values]] = field(default_factory=dict)
+    _last: dict[JointPrior, Reading] = field(default_factory=dict)
 
     def plus(self, draws: Draws) -> "Pool":
-        return Pool((*self.members, draws))
+        return Pool((*self.members, draws), self.reference)
 
     @property
     def prior(self) -> JointPrior:
-        return self.members[0].prior
+        return self.reference or self.members[0].prior
 
     @cached_property
     def starts(self) -> Array:
@@ -139,19 +206,26 @@ class Pool:
 
     @cached_property
     def log_likelihood(self) -> Array:
-        return np.concatenate([m.run.sample.log_likelihood[m.rows] for m in self.members])
+        return np.concatenate([member.points.log_likelihood for member in self.members])
+
+    def _split(self, rows: Array) -> list[tuple[Points, Array]]:
+        """Return each member's points, with its own part of some sorted rows."""
+        parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
+        return [
+            (m.points, p - s) for m, p, s in zip(self.members, parts, self.starts, strict=False)
+        ]
 
     def values(self, names: Collection[str], rows: Array) -> Values:
-        return {n: np.concatenate([m.values[n] for m in self.members])[rows] for n in names}
+        parts = self._split(rows)
+        return {n: np.concatenate([points.values[n][own] for points, own in parts]) for n in names}
+
+    def normal(self, prior: JointPrior, rows: Array) -> Array:
+        """Return sorted rows in the normal coordinates of a prior."""
+        return np.concatenate([p.normal(prior, own) for p, own in self._split(rows) if len(own)])
 
     @cached_property
     def _log_mixture(self) -> Array:
-        parts = []
-        for member in self.members:
-            member.forget(self.members)
-            logs = [member.log_proposal(other) + math.log(other.count) for other in self.members]
-            parts.append(log_sum_rows(np.array(logs)))
-        return np.concatenate(parts)
+        return np.concatenate([m.points.log_mixture(self.members) for m in self.members])
 
     def _rest(self, changed: list[Block]) -> tuple[Array, Array, Values]:
         """Return the rows that the unchanged blocks allow, their part of the weight, and values."""
@@ -159,7 +233,7 @@ class Pool:
         needed = sorted({*names, *(parent for block in changed for parent in block.parents)})
         key = (*names, "", *needed)
         if key not in self._rests:
-            logs = np.concatenate([m.log_prior(self.prior, without=names) for m in self.members])
+            logs = np.concatenate([m.points.log_prior(self.prior, names) for m in self.members])
             rows = np.flatnonzero((logs > -np.inf) & (self._log_mixture > -np.inf))
             logs = logs[rows] + self.log_likelihood[rows] - self._log_mixture[rows]
             self._rests.clear()  # a sweep asks for one set of names many times, then moves on
@@ -168,6 +242,12 @@ class Pool:
 
     def read(self, prior: JointPrior) -> Reading:
         """Reweight every draw to a prior. Whether the draws cover it is the caller's concern."""
+        if prior not in self._last:
+            self._last.clear()
+            self._last[prior] = self._read(prior)
+        return self._last[prior]
+
+    def _read(self, prior: JointPrior) -> Reading:
         changed = [prior.blocks[name] for name in differing(self.prior, prior)]
         rows, logs, values = self._rest(changed)
         for block in changed:
@@ -180,7 +260,7 @@ class Pool:
         total = weights.sum()
         weights /= total
         # Each run is a stratum of fixed size, so its mean weight adds no variance.
-        sums = np.diff(np.r_[0, np.cumsum(weights)][np.searchsorted(rows, self.starts)])
+        sums = [part.sum() for part in np.split(weights, np.searchsorted(rows, self.starts[1:-1]))]
         squares = float(weights @ weights)
         variance = squares - sum(s * s / m.count for s, m in zip(sums, self.members, strict=True))
         estimate = Estimate(top + math.log(total), math.sqrt(max(variance, 0)))
@@ -190,9 +270,5 @@ class Pool:
 
     def guide(self, prior: JointPrior, reading: Reading) -> Cloud:
         """Return a reading's posterior in the normal coordinates of its prior."""
-        heavy = reading.weights > 1e-3 / len(reading.rows)
-        rows, parts = reading.rows[heavy], []
-        for member, start, end in zip(self.members, self.starts, self.starts[1:], strict=False):
-            parts.append(member.normal(prior, rows[(rows >= start) & (rows < end)] - start))
-        log_weights = np.log(reading.weights[heavy])
-        return Cloud.weighted(np.concatenate(parts), self.log_likelihood[rows], log_weights)
+        rows, counts = np.unique(reading.typical(_GUIDES), return_counts=True)
+        return Cloud(self.normal(prior, rows), self.log_likelihood[rows], counts / _GUIDES)

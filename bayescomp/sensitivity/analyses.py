@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from bayescomp.analysis.odds import exponential
+from bayescomp.analysis.standing import Standing
 from bayescomp.errors import UnknownNameError, suggestion
 from bayescomp.numerics import Array, Estimate
 
@@ -84,6 +85,12 @@ class OddsCurve:
     rival: str
     log_bayes_factor: Estimate
     prior_probability: float
+
+    @classmethod
+    def between(cls, standing: Standing, a: str, b: str) -> Self:
+        first, second = (standing.prior_probabilities[standing.known(name)] for name in (a, b))
+        share = first / (first + second) if first + second else math.nan
+        return cls(a, b, standing.log_bayes_factor(a, b), share)
 
     def posterior_probability(self, prior_probability: ArrayLike) -> Array:
         """Return the curve at any prior probabilities."""

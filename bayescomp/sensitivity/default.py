@@ -1,14 +1,48 @@
 """The analysis that `compare` runs unasked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from bayescomp.analysis.measurement import Measurement, Outcome
 from bayescomp.analysis.settings import Settings
+from bayescomp.sensitivity.cautions import cautions
+from bayescomp.sensitivity.ceiling import greatest_evidence
 from bayescomp.sensitivity.findings import Findings
-from bayescomp.sensitivity.plans import default_plans
-from bayescomp.sensitivity.records import SweepPoint
+from bayescomp.sensitivity.plans import Group, Plan, default_plans, extra_groups, swept_groups
+from bayescomp.sensitivity.records import Ceiling, Curve, SweepPoint
 from bayescomp.sensitivity.sweep import Sweeper
 from bayescomp.sensitivity.territory import Territory
+
+
+def _ceilings(
+    sweeper: Sweeper,
+    groups: Sequence[Group],
+    plans: Sequence[Plan],
+    curves: Sequence[Curve],
+    leaders: Sequence[Outcome],
+) -> tuple[Ceiling, ...]:
+    """Return the ceiling of whichever of the two leaders has more extra dimensions."""
+
+    def extras(one: Outcome, other: Outcome) -> list[Group]:
+        # A prior that depends on other parameters is structure, and is integrated out.
+        found = extra_groups(groups, one.name, other)
+        return [g for g in found if g.block.example.continuous and not g.block.parents]
+
+    one, other = max((leaders[::-1], leaders), key=lambda p: sum(g.block.size for g in extras(*p)))
+    own = extras(one, other)
+    names = [group.block.name for group in own]
+    if not names or other.log_evidence.value == -float("inf"):
+        return ()
+    outer = sweeper.outer_blocks([plan for plan in plans if set(plan.groups) <= set(own)], one.name)
+    found = greatest_evidence(sweeper.territories[one.name], names, outer)
+    if found is None:
+        return ()
+    top, at = found
+    for curve in curves:
+        if set(curve.parameters) <= set(names):
+            gaps = (point.log_evidences[one.name] - top for point in curve.points)
+            if any(gap.value > 4 * gap.error + 1e-6 for gap in gaps):
+                return ()  # the climb ended on a lesser peak
+    return (Ceiling(one.name, other.name, tuple(names), top - other.log_evidence, at),)
 
 
 def default_findings(
@@ -17,16 +51,21 @@ def default_findings(
     settings: Settings,
     scale: str,
 ) -> Findings:
+    """Sweep every prior that can be swept. A hypothesis without a measurement stays as it is."""
     declared = {name: outcome.log_evidence for name, outcome in outcomes.items()}
     ranking = sorted(declared, key=lambda name: -declared[name].value)
     origin = SweepPoint(1.0, "as declared", declared)
     if any(outcome.diagnostics.problems for outcome in outcomes.values()):
         return Findings(ranking[0], origin, scale, (), {}, "an evidence is not reliable")
-    plans, not_swept = default_plans({n: m.prior for n, m in measurements.items()}, ranking)
+    groups, not_swept = swept_groups({n: m.prior for n, m in measurements.items()}, outcomes)
     territories = {
         name: Territory(measurement, outcomes[name].fit, settings)
         for name, measurement in measurements.items()
-        if measurement.prior.dims
+        if any(name in group.hypotheses for group in groups)
     }
-    curves = Sweeper(territories, declared).curves(plans)
-    return Findings(ranking[0], origin, scale, curves, not_swept)
+    sweeper = Sweeper(territories, declared)
+    plans = sweeper.prepare(default_plans(groups, outcomes))
+    curves = sweeper.curves(plans)
+    ceilings = _ceilings(sweeper, groups, plans, curves, [outcomes[name] for name in ranking[:2]])
+    noted = cautions(groups, {name: each.sketches[()] for name, each in territories.items()})
+    return Findings(ranking[0], origin, scale, curves, not_swept, None, ceilings, noted)

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
-from bayescomp.analysis.odds import category
+from bayescomp.analysis.odds import category, exponential
 from bayescomp.numerics import Estimate
-from bayescomp.sensitivity.records import Caution, Ceiling, Curve, SweepPoint
+from bayescomp.sensitivity.records import LOADED, Caution, Ceiling, Curve, SweepPoint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +27,7 @@ class TippingPoint:
     Attributes:
         factor: Interpolated between points; NaN for a change of family.
         prior: The first prior tried at which `winner` leads.
+        changed_in: The hypotheses in which the prior was changed.
     """
 
     kind: str
@@ -33,6 +35,7 @@ class TippingPoint:
     factor: float
     prior: str
     winner: str
+    changed_in: tuple[str, ...]
 
 
 def overturns(point: SweepPoint, best: str) -> bool:
@@ -41,13 +44,22 @@ def overturns(point: SweepPoint, best: str) -> bool:
     return -lead.value > max(0.1, 3 * lead.error)
 
 
-def _arms(curve: Curve) -> Iterator[list[SweepPoint]]:
+def _arms(curve: Curve, best: str) -> Iterator[list[SweepPoint]]:
     """Yield runs of points that lead away from the declared prior."""
-    if math.isnan(curve.origin):
-        yield from ([point] for point in curve.counted)
-    else:
-        yield [point for point in curve.counted if point.factor >= curve.origin]
-        yield [point for point in reversed(curve.counted) if point.factor <= curve.origin]
+    points = curve.counted
+    if not math.isnan(curve.origin):
+        yield [point for point in points if point.factor >= curve.origin]
+        yield [point for point in reversed(points) if point.factor <= curve.origin]
+    elif any(math.isnan(point.factor) for point in points):
+        yield from ([point] for point in points)
+    else:  # a user's curve, read outwards from wherever the best hypothesis leads
+        leads = [point.lead(best).value >= 0 for point in points]
+        for i, (before, after) in enumerate(pairwise(leads)):
+            if before != after:
+                first, *rest = points[i:] if before else points[i + 1 :: -1]
+                yield [first, *takewhile(lambda point: point.lead(best).value < 0, rest)]
+        if not any(leads):
+            yield points
 
 
 def _tipping_point(curve: Curve, arm: list[SweepPoint], best: str) -> TippingPoint | None:
@@ -59,11 +71,13 @@ def _tipping_point(curve: Curve, arm: list[SweepPoint], best: str) -> TippingPoi
     factor = after.factor
     if last >= 0:
         share = before.lead(best).value / (before.lead(best).value - after.lead(best).value)
-        if curve.origin == 0:
+        share = share if math.isfinite(share) else 0.5
+        if curve.origin == 0 or min(before.factor, after.factor) <= 0:
             factor = before.factor + share * (after.factor - before.factor)
         else:
             factor = before.factor * (after.factor / before.factor) ** share
-    return TippingPoint(curve.kind, curve.parameter, factor, after.prior, arm[clear].rival(best))
+    name, winner = curve.label or curve.parameter, arm[clear].rival(best)
+    return TippingPoint(curve.kind, name, factor, after.prior, winner, curve.hypotheses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +89,7 @@ class Findings:
         declared: The evidences under the declared priors.
         not_swept: Why each remaining parameter has no sweep.
         skipped: Why there are no sweeps at all.
+        ceilings: Empty if the two leaders have no extra parameter, or no bound was found.
     """
 
     best: str
@@ -93,7 +108,8 @@ class Findings:
     @property
     def complete(self) -> bool:
         """Whether every sweep was computed as far as its functions and limits allow."""
-        return self.skipped is None and all(curve.finished for curve in self.curves)
+        loaded = any(why.endswith(LOADED) for why in self.not_swept.values())
+        return not self.skipped and not loaded and all(curve.finished for curve in self.curves)
 
     @property
     def robust(self) -> bool:
@@ -109,6 +125,7 @@ class Findings:
     def log_range(self) -> tuple[float, float]:
         """The least and greatest ln B."""
         leads = [point.lead(self.best).value for point in self._counted]
+        leads = [lead for lead in leads if not math.isnan(lead)]
         return min(leads), max(leads)
 
     @cached_property
@@ -122,13 +139,38 @@ class Findings:
         spans = {n: max(v) - min(v) if max(v) > min(v) else 0.0 for n, v in leads.items()}
         return dict(sorted(spans.items(), key=lambda item: -item[1]))
 
+    @property
+    def slopes(self) -> dict[str, Estimate]:
+        """d ln B / d ln width for each parameter, and for the extras together.
+
+        A parameter with different priors in different hypotheses is named as "mu in signal".
+        """
+        return {self.name(c.parameter, c.hypotheses): c.slope for c in self.curves if c.slope}
+
+    @property
+    def held_back(self) -> tuple[str, ...]:
+        """Each range that was widened less than usual, and why."""
+        return tuple(dict.fromkeys(curve.held_back for curve in self.curves if curve.held_back))
+
+    @property
+    def turning_odds(self) -> float:
+        """The prior odds on `best` below which its strongest rival is the more probable."""
+        return exponential(-self.declared.lead(self.best).value)
+
+    def name(self, parameter: str, hypotheses: tuple[str, ...]) -> str:
+        """Name a swept parameter, with its hypotheses if the name alone is ambiguous."""
+        twins = {curve.hypotheses for curve in self.curves if curve.parameter == parameter}
+        return f"{parameter} in {', '.join(hypotheses)}" if len(twins) > 1 else parameter
+
     @cached_property
     def tipping_points(self) -> tuple[TippingPoint, ...]:
         """Every place where the winner changes, the smallest changes of width first."""
-        found = [_tipping_point(c, arm, self.best) for c in self.curves for arm in _arms(c)]
+        found = [
+            _tipping_point(c, arm, self.best) for c in self.curves for arm in _arms(c, self.best)
+        ]
 
         def distance(tip: TippingPoint) -> tuple[int, float]:
-            if tip.kind in ("location", "family"):
+            if tip.kind in ("location", "family", "user"):
                 return (2, abs(tip.factor)) if tip.kind == "location" else (3, 0.0)
             return int(tip.kind in ("lower", "upper")), abs(math.log(tip.factor))
 

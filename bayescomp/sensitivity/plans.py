@@ -7,10 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from bayescomp.analysis.measurement import Outcome
+from bayescomp.analysis.pool import has_density
 from bayescomp.declare.blocks import Block
 from bayescomp.declare.prior import JointPrior
 from bayescomp.distributions import Distribution
 from bayescomp.sensitivity import variations as v
+from bayescomp.sensitivity.records import LOADED
 
 Change = Callable[[Distribution], Distribution]
 
@@ -54,6 +57,7 @@ class Plan:
     arms: tuple[Arm, ...]
     origin: float = 1.0
     held_back: str | None = None
+    ended: tuple[str, ...] = ()
 
     @property
     def hypotheses(self) -> tuple[str, ...]:
@@ -162,10 +166,8 @@ def _held_back(group: Group) -> str | None:
             return None
     elif not declared.periodic:
         return None
-    reach = (
-        "was not widened" if math.isclose(reached, 1) else f"was widened only {reached:.3g}-fold"
-    )
-    return f"{group.block.name} {reach}: {v.restraint(declared)}"
+    reach = "not widened" if math.isclose(reached, 1) else f"only {reached:.3g} times wider"
+    return f"{group.block.name} ({reach}: {v.restraint(declared)})"
 
 
 def _family_step(group: Group, family: str, outer: Distribution | None, _: float) -> Step:
@@ -200,30 +202,45 @@ def parameter_plans(group: Group) -> list[Plan]:
     return [plan for plan in plans if plan.kind == "width" or any(a.positions for a in plan.arms)]
 
 
-def extra_groups(groups: Sequence[Group], name: str, rival: JointPrior) -> tuple[Group, ...]:
+def extra_groups(groups: Sequence[Group], name: str, rival: Outcome) -> tuple[Group, ...]:
     """Return the parameters of a hypothesis that are not free in its rival."""
-    return tuple(g for g in groups if name in g.hypotheses and g.block.name not in rival.blocks)
+    free = rival.posterior.shapes
+    return tuple(g for g in groups if name in g.hypotheses and g.block.name not in free)
 
 
-def default_plans(
-    priors: Mapping[str, JointPrior], ranking: Sequence[str]
-) -> tuple[list[Plan], dict[str, str]]:
-    """Return the default sweeps, and why any parameter has none. `ranking` has the best first."""
-    groups = shared_groups(priors)
+def swept_groups(
+    priors: Mapping[str, JointPrior], outcomes: Mapping[str, Outcome]
+) -> tuple[list[Group], dict[str, str]]:
+    """Return the parameters to sweep, and why any other is left alone.
+
+    A hypothesis with an outcome but no prior was loaded from a file.
+    """
     not_swept = {p: "fixed" for prior in priors.values() for p in prior.fixed}
+    loaded = {
+        (p, outcome.priors.get(p)): name
+        for name, outcome in outcomes.items()
+        if name not in priors
+        for p in outcome.posterior.shapes
+    }
     swept = []
-    for group in groups:
-        example = group.block.example
-        slab = any(part.continuous for part in getattr(example, "parts", ()))
-        if example.continuous or slab:
-            swept.append(group)
-        else:
+    for group in shared_groups(priors):
+        if not has_density(group.block):
             not_swept[group.block.name] = "discrete"
-    plans = [plan for group in swept for plan in parameter_plans(group)]
-    pairs = [(ranking[0], ranking[1]), *((rival, ranking[0]) for rival in ranking[1:])]
-    extras = [extra_groups(swept, a, priors[b]) for a, b in pairs]
-    for extra in dict.fromkeys(extras):
+        elif (group.block.name, str(group.block)) not in loaded:
+            swept.append(group)
+    for group in swept:
+        not_swept.pop(group.block.name, None)
+    return swept, not_swept | {p: f"{name} {LOADED}" for (p, _), name in loaded.items()}
+
+
+def default_plans(swept: Sequence[Group], outcomes: Mapping[str, Outcome]) -> list[Plan]:
+    """Return the default sweeps, with the parameters that decide the verdict first."""
+    best, *rivals = sorted(outcomes, key=lambda name: -outcomes[name].log_evidence.value)
+    pairs = [(best, rivals[0]), *((rival, best) for rival in rivals)]
+    extras = dict.fromkeys(extra_groups(swept, a, outcomes[b]) for a, b in pairs)
+    ordered = dict.fromkeys([*(group for extra in extras for group in extra), *swept])
+    plans = [plan for group in ordered for plan in parameter_plans(group)]
+    for extra in extras:
         if len(extra) > 1:
             plans.append(Plan("joint", extra, _width_arms(partial(_joint_step, extra), 6)))
-    names = {group.block.name for group in swept}
-    return plans, {name: why for name, why in not_swept.items() if name not in names}
+    return plans

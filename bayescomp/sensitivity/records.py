@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from bayescomp.numerics import Estimate
 
+CONFLICT = 2.0  # fall in the posterior mean of ln L
+LOADED = "was loaded from a file, without its likelihood"
+
 
 @dataclass(frozen=True)
 class SweepPoint:
@@ -45,8 +48,8 @@ class Curve:
         hypotheses: Where it was changed.
         origin: The factor of the declared prior; NaN if that is not on the curve.
         held_back: Why the sweep stopped short of its usual reach, with the remedy.
-        ended: Why it could not go on, if a function failed or the budget ran out.
-        finished: False if the budget ran out.
+        ended: Why it could not go on, if a function failed or a run could not be finished.
+        finished: False if the budget ran out, or a point could not be measured.
         slope: d ln B / d ln width at the declared prior, for a width or a joint sweep.
         label: The name of the swept number, in a user's sweep.
     """

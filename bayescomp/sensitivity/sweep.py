@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from bayescomp.analysis.integral import SHADOW
-from bayescomp.analysis.measurement import Measurement
+import numpy as np
+
+from bayescomp.analysis.coverage import SHADOW
+from bayescomp.analysis.integral import OutOfCallsError, fewest_guides
 from bayescomp.analysis.pool import poolable
+from bayescomp.declare.blocks import Block
 from bayescomp.declare.prior import JointPrior
-from bayescomp.errors import NoSupportError
+from bayescomp.errors import LikelihoodError, NoSupportError
 from bayescomp.numerics import Estimate
 from bayescomp.sensitivity.plans import Arm, Plan, Step
-from bayescomp.sensitivity.records import Curve, SweepPoint
+from bayescomp.sensitivity.records import CONFLICT, Curve, SweepPoint
+from bayescomp.sensitivity.slopes import width_slope
 from bayescomp.sensitivity.territory import Territory
 
-CONFLICT = 2.0  # fall in the posterior mean of ln L
-TOLERANCE = 0.035  # in each evidence, so that a Bayes factor has at most 0.05
+_ERROR = 0.0495  # the most in any ln B
 _COARSE = 0.3
-_LEAST_CALLS = 2000
+# Between these falls in fit a point is surely in conflict, and can still be reweighted.
+_SURE, _DEEP = CONFLICT + 0.1, SHADOW - 0.2
+_MOST_STONES = 4
 _OUT_OF_BUDGET = "the budget of likelihood calls ran out; raise max_calls"
+_TOO_HARD = "the evidence under the wider priors could not be measured; raise search"
 
 
-class _EndOfArmError(Exception):
-    """An arm cannot go on; the message says why."""
+class _UnmeasuredError(Exception):
+    """An arm has come to priors under which runs fail their checks."""
 
 
 @dataclass
@@ -31,15 +37,19 @@ class Sweeper:
 
     Attributes:
         declared: Every hypothesis's evidence under its declared prior.
-        known: Each hypothesis's draws, with those added for the parameter now being swept.
     """
 
     territories: Mapping[str, Territory]
     declared: Mapping[str, Estimate]
-    known: dict[str, Measurement] = field(default_factory=dict)
 
     def _priors(self, plan: Plan, step: Step) -> dict[str, JointPrior]:
         return {n: plan.prior(step, n, self.territories[n].declared) for n in plan.hypotheses}
+
+    def _tolerance(self, plan: Plan) -> float:
+        """Share the error allowed in a Bayes factor between its two evidences."""
+        asked = self.territories[plan.hypotheses[0]].settings.tolerance
+        other = asked if len(plan.hypotheses) == 1 else math.inf
+        return max(math.sqrt(max(_ERROR**2 - other**2, _ERROR**2 / 2)), asked)
 
     def _first_failure(self, plan: Plan, arm: Arm) -> tuple[Arm, str | None]:
         """Cut an arm short of the first step at which a function fails."""
@@ -56,24 +66,28 @@ class Sweeper:
                     return replace(arm, positions=arm.positions[:i]), reason
         return arm, None
 
-    def _outer_blocks(self, plans: Sequence[Plan], name: str) -> dict:
-        """Return, for each parameter of a hypothesis, a block that spans all its outward steps."""
-        territory, steps = self.territories[name], {}  # type: ignore[var-annotated]
+    def outer_blocks(self, plans: Sequence[Plan], name: str, reach: float = 1) -> dict[str, Block]:
+        """Return, for each parameter of a hypothesis, a block that spans its outward steps."""
+        territory = self.territories[name]
+        steps: dict[str, list[Block]] = {}
         for plan in sorted(plans, key=lambda plan: plan.kind == "width"):
-            group = plan.groups[0]
-            spans = plan.kind == "width" or (group.is_range and plan.kind in ("lower", "upper"))
-            if spans and name in group.hypotheses and group.block.example.continuous:
-                for position in plan.arms[1].positions[-1:]:
-                    prior = plan.prior(plan.arms[1].step(position), name, territory.declared)
-                    steps.setdefault(group.block.name, []).append(prior.blocks[group.block.name])
+            if plan.kind in ("width", "lower", "upper", "joint") and plan.arms[1].positions:
+                step = plan.arms[1].step(reach * plan.arms[1].positions[-1])
+                prior = plan.prior(step, name, territory.declared)
+                for group in plan.groups:
+                    if name in group.hypotheses:
+                        steps.setdefault(group.block.name, []).append(
+                            prior.blocks[group.block.name]
+                        )
         return {p: territory.outer_block(p, blocks) for p, blocks in steps.items()}
 
-    def prepare(self, plans: Sequence[Plan]) -> list[tuple[Plan, list[str]]]:
+    def prepare(self, plans: Sequence[Plan]) -> list[Plan]:
         """Cut the plans to where every function works, then search all that is left at once."""
+        single = [plan for plan in plans if plan.kind != "joint"]
         failing = {
             (name, parameter)
             for name, territory in self.territories.items()
-            for parameter, block in self._outer_blocks(plans, name).items()
+            for parameter, block in self.outer_blocks(single, name).items()
             if territory.probe(territory.declared.changed({parameter: block}))
         }
         cut = []
@@ -82,89 +96,123 @@ class Sweeper:
                 (name, plan.groups[0].block.name) in failing for name in plan.hypotheses
             )
             arms = [self._first_failure(plan, a) if suspect else (a, None) for a in plan.arms]
-            reasons = [reason for _, reason in arms if reason]
-            cut.append((replace(plan, arms=tuple(arm for arm, _ in arms)), reasons))
+            reasons = tuple(reason for _, reason in arms if reason)
+            cut.append(replace(plan, arms=tuple(arm for arm, _ in arms), ended=reasons))
+        single = [plan for plan in cut if plan.kind != "joint"]
         for name, territory in self.territories.items():
-            territory.search_widely(self._outer_blocks([plan for plan, _ in cut], name))
+            territory.search_widely(
+                *(self.outer_blocks(single, name, reach) for reach in (1, 0.45))
+            )
         return cut
 
-    def _drop(self, priors: Mapping[str, JointPrior]) -> tuple[float, float]:
-        """Return the largest fall in fit that the draws at hand show, and their least size."""
-        drop, size = -math.inf, math.inf
-        for name, prior in priors.items():
-            if poolable(self.known[name].pool.prior, prior):
-                reading = self.known[name].pool.read(prior)
-                drop, size = (
-                    max(drop, self.territories[name].fit - reading.fit),
-                    min(size, reading.size),
-                )
-        return drop, size
-
-    def _onset(self, plan: Plan, arm: Arm, inner: float, outer: float) -> Step | None:
-        """Find where conflict has just begun, which the draws at hand can still measure."""
-        for _ in range(10):
-            middle = (inner + outer) / 2
-            step = arm.step(middle)
-            drop, size = self._drop(self._priors(plan, step))
-            if CONFLICT + 0.1 < drop <= SHADOW and size >= 20:
-                return step
-            inner, outer = (middle, outer) if drop <= CONFLICT + 0.1 else (inner, middle)
-        return None
-
-    def point(
-        self, priors: Mapping[str, JointPrior], tolerance: float = TOLERANCE
-    ) -> tuple[dict[str, Estimate], float, bool]:
-        """Return every evidence, the largest fall in fit, and whether all runs were reliable."""
-        evidences, drop, reliable = dict(self.declared), -math.inf, True
+    def _glance(self, priors: Mapping[str, JointPrior]) -> tuple[float, float]:
+        """Return the largest fall in fit that the draws at hand show, and how ample they are."""
+        drop, plenty = -math.inf, math.inf
         for name, prior in priors.items():
             territory = self.territories[name]
-            effort = territory.effort(tolerance)
-            if effort.max_calls < _LEAST_CALLS:
-                raise _EndOfArmError(_OUT_OF_BUDGET)
-            try:
-                if failure := territory.failure_within(prior):
-                    raise _EndOfArmError(failure)
-                seen = territory.failures.count
-                known, reading = self.known[name].settle(prior, effort, sweeping=True)
-            except NoSupportError as error:
-                raise _EndOfArmError(territory.failure_within(prior) or str(error)) from None
-            if territory.failures.count > seen and (failure := territory.failure_within(prior)):
-                raise _EndOfArmError(failure)
-            if poolable(self.known[name].pool.prior, prior):
-                self.known[name] = known
-            evidences[name], drop = reading.log_evidence, max(drop, territory.fit - reading.fit)
-            reliable &= reading.reliable
-        return evidences, drop, reliable
+            if poolable(territory.declared, prior):
+                reading = territory.known.pool.read(prior)
+                drop = max(drop, territory.fit - reading.fit)
+                plenty = min(plenty, reading.size / fewest_guides(prior))
+        return drop, plenty
+
+    def _approach(self, plan: Plan, arm: Arm, inner: float, outer: float) -> tuple[float, bool]:
+        """Bisect for the onset of conflict (True), or for where the draws begin to run thin."""
+        for _ in range(30):
+            middle = (inner + outer) / 2
+            drop, plenty = self._glance(self._priors(plan, arm.step(middle)))
+            if drop > _DEEP or plenty <= 1:
+                outer = middle
+            elif drop > _SURE or plenty < 3:
+                return middle, drop > _SURE
+            else:
+                inner = middle
+        return outer, True
+
+    def _next_step(self, plan: Plan, arm: Arm, inner: float, position: float) -> tuple[Step, dict]:
+        """Return a step with its priors, or the onset of conflict if that comes first.
+
+        Short runs on the way there cost far less than a new search.
+        """
+        step = arm.step(position)
+        priors = self._priors(plan, step)
+        for _ in range(_MOST_STONES if arm.may_conflict else 0):
+            drop, plenty = self._glance(priors)
+            if drop <= _DEEP and plenty > 1:
+                break
+            inner, last = self._approach(plan, arm, inner, position)
+            stone = arm.step(inner)
+            if last:
+                return stone, self._priors(plan, stone)
+            self._measured(self._priors(plan, stone), self._tolerance(plan))
+        return step, priors
+
+    def _measured(
+        self, priors: Mapping[str, JointPrior], tolerance: float
+    ) -> tuple[dict[str, Estimate], float, bool]:
+        """Return every evidence, the largest fall in fit, and whether all runs were reliable."""
+        readings = {n: self.territories[n].settle(prior, tolerance) for n, prior in priors.items()}
+        evidences = {**self.declared, **{n: r.log_evidence for n, r in readings.items()}}
+        drop = max(self.territories[name].fit - reading.fit for name, reading in readings.items())
+        return evidences, drop, all(reading.reliable for reading in readings.values())
+
+    def _point(self, plan: Plan, arm: Arm, inner: float, position: float) -> SweepPoint | None:
+        """Return the point at a position, or where conflict begins if that is nearer."""
+        (step, priors), tolerance = (
+            self._next_step(plan, arm, inner, position),
+            self._tolerance(plan),
+        )
+        may_conflict = arm.may_conflict or self._cuts(plan, priors)
+        if may_conflict and self._glance(priors)[0] > _SURE:
+            if not arm.may_conflict:
+                return None
+            evidences, drop, reliable = self._measured(priors, max(_COARSE, tolerance))
+            if drop > CONFLICT:
+                return SweepPoint(step.factor, _words(plan, priors), evidences, True, reliable)
+        evidences, drop, reliable = self._measured(priors, tolerance)
+        conflict = may_conflict and drop > CONFLICT
+        if conflict and not arm.may_conflict:
+            return None
+        return SweepPoint(step.factor, _words(plan, priors), evidences, conflict, reliable)
+
+    def _cuts(self, plan: Plan, priors: Mapping[str, JointPrior]) -> bool:
+        """Say whether another family gives ends to an endless prior, and so is no fair rival."""
+        group = plan.groups[0]
+        old, new = group.block.example, priors[group.hypotheses[0]].blocks[group.block.name].example
+        (low, high), (start, end) = old.support, new.support
+        return plan.kind == "family" and bool(np.any(start > low) or np.any(end < high))
 
     def _walk(self, plan: Plan, arm: Arm, points: list[SweepPoint]) -> None:
+        doubts = 0
         for inner, position in zip((0.0, *arm.positions), arm.positions, strict=False):
-            step, tolerance = arm.step(position), TOLERANCE
-            priors = self._priors(plan, step)
-            drop = self._drop(priors)[0] if arm.may_conflict else 0.0
-            if drop > CONFLICT + 0.1:
-                tolerance = _COARSE
-                onset = None if drop <= SHADOW else self._onset(plan, arm, inner, position)
-                step, priors = (onset, self._priors(plan, onset)) if onset else (step, priors)
-            evidences, drop, reliable = self.point(priors, tolerance)
-            if drop <= CONFLICT and tolerance > TOLERANCE:
-                evidences, drop, reliable = self.point(priors)
-            conflict = arm.may_conflict and drop > CONFLICT
-            points.append(
-                SweepPoint(step.factor, _words(plan, priors), evidences, conflict, reliable)
-            )
-            if conflict:
+            point = self._point(plan, arm, inner, position)
+            if point is None:
+                return
+            if not point.reliable and not point.conflict:
+                doubts += 1
+                if (
+                    doubts > 1
+                    or max(point.log_evidences[n].error for n in plan.hypotheses) > _COARSE
+                ):
+                    raise _UnmeasuredError
+            points.append(point)
+            if point.conflict:
                 return
 
-    def curve(self, plan: Plan, reasons: Sequence[str] = ()) -> Curve:
-        points, ended = [], list(reasons)
+    def curve(self, plan: Plan) -> Curve:
+        points, ended = [], list(plan.ended)
         if not math.isnan(plan.origin):
             priors = {name: self.territories[name].declared for name in plan.hypotheses}
             points.append(SweepPoint(plan.origin, _words(plan, priors), self.declared))
         for arm in plan.arms:
             try:
                 self._walk(plan, arm, points)
-            except _EndOfArmError as end:
-                ended.append(str(end))
+            except (LikelihoodError, NoSupportError) as error:
+                ended.append(str(error))
+            except (OutOfCallsError, _UnmeasuredError):
+                poor = any(self.territories[name].out_of_calls for name in plan.hypotheses)
+                ended.insert(0, _OUT_OF_BUDGET if poor else _TOO_HARD)
+        sloped = plan.kind in ("width", "joint")
         return Curve(
             kind=plan.kind,
             parameters=tuple(group.block.name for group in plan.groups),
@@ -173,20 +221,21 @@ class Sweeper:
             origin=plan.origin,
             held_back=plan.held_back,
             ended=tuple(dict.fromkeys(ended)),
-            finished=_OUT_OF_BUDGET not in ended,
+            finished=not {_OUT_OF_BUDGET, _TOO_HARD}.intersection(ended),
+            slope=width_slope(plan, self.territories, self.declared) if sloped else None,
         )
 
-    def forget(self) -> None:
-        """Drop the draws made for one parameter's sweeps, which would only slow the next."""
-        self.known = {name: territory.base for name, territory in self.territories.items()}
-
     def curves(self, plans: Sequence[Plan]) -> tuple[Curve, ...]:
+        """Compute prepared plans, in which those of one parameter follow each other."""
         found, groups = [], None
-        for plan, reasons in self.prepare(plans):
+        for plan in plans:
             if plan.groups != groups:
-                self.forget()
-            groups = plan.groups
-            found.append(self.curve(plan, reasons))
+                groups = plan.groups
+                alike = [other for other in plans if other.groups == groups]
+                for name in plan.hypotheses:
+                    outer = self.outer_blocks(alike, name)
+                    self.territories[name].anchor(outer, self._tolerance(plan))
+            found.append(self.curve(plan))
         return tuple(found)
 
 

@@ -1,75 +1,147 @@
 """One hypothesis's side of the sweeps: where its functions work, and what lies out there."""
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from bayescomp.analysis.integral import SHADOW, Effort
+from bayescomp.analysis.coverage import SHADOW
+from bayescomp.analysis.integral import LEAST_CALLS, Effort, OutOfCallsError
 from bayescomp.analysis.measurement import Measurement, effort_for
-from bayescomp.analysis.pool import differing
+from bayescomp.analysis.pool import Points, Reading, differing, poolable
 from bayescomp.analysis.settings import Settings
 from bayescomp.declare.blocks import Block
 from bayescomp.declare.failures import Failures
 from bayescomp.declare.prior import JointPrior
 from bayescomp.distributions.reshaped import Remapped
-from bayescomp.errors import NoSupportError
+from bayescomp.errors import LikelihoodError, NoSupportError
 from bayescomp.sensitivity import variations as v
+from bayescomp.sensitivity.masses import Masses
+from bayescomp.sensitivity.scouting import scouted
 
 _PROBES = 96
 _REACHED = 4.5  # a failure further out in a prior's tail cannot move the evidence
-_ENVELOPE_TOLERANCE = 0.03
+_ENVELOPE_TOLERANCE = 0.04
+_MASS_SHARE = 0.4  # of the tolerance
+_CALM, _LOOSE = 0.1, 0.5  # bounds on `openness`
 
 
 class Territory:
     """The state that one hypothesis carries through all the sweeps.
 
     Attributes:
-        base: The declared run, and the searches that serve every sweep.
+        home: The declared run.
+        base: That, and the searches that serve every sweep.
+        known: The same, with the runs added for the parameters now being swept.
         fit: Posterior mean of ln L under the declared prior.
+        openness: For each parameter, near 0 if the data confine it well inside its prior, and near
+            1 or more if the prior shapes the posterior.
+        sketches: Posterior points under the widest priors of the parameters swept so far.
     """
 
     def __init__(self, measurement: Measurement, fit: float, settings: Settings) -> None:
-        self.base, self.fit, self.settings = measurement, fit, settings
+        assert measurement.integral is not None
+        self.fit, self.settings = fit, settings
         self.declared, self.evaluator = measurement.prior, measurement.evaluator
         self.failures = Failures()
-        self._full = replace(effort_for(self.evaluator, settings, "sweeps"), failures=self.failures)
+        self._full = effort_for(self.evaluator, settings, "sweeps")
         self._spent_before = self.evaluator.calls
         self._declared_calls = sum(m.run.calls for m in measurement.pool.members)
+        mass, error = measurement.mass, min(1.2 * settings.tolerance, 0.015)
+        self.masses = Masses(mass, self.declared, error / 2) if mass else None
+        self.home = self.known = measurement.integral.centred(self.declared, error)
+        self.sketches: dict[tuple[str, ...], Points] = {}
+        z = self._sketch(self.declared).z
+        spreads = z.var(axis=0) * (1 + z.mean(axis=0) ** 2)
+        self.openness = {n: spreads[columns].sum() for n, columns in self.declared.columns.items()}
+        calm = frozenset(name for name, value in self.openness.items() if value < _CALM)
+        self.base = self.known = replace(self.home, calm=calm)
 
-    def effort(self, tolerance: float) -> Effort:
+    def _sketch(self, prior: JointPrior) -> Points:
+        pool = self.known.pool
+        rows = pool.read(prior).typical(2000)
+        points = Points(prior, pool.normal(prior, rows), pool.log_likelihood[rows])
+        self.sketches[tuple(differing(self.declared, prior))] = points
+        return points
+
+    def effort(self, tolerance: float, times: float = 8) -> Effort:
         """Return what one more run may spend. Sweeps always explore with the batch engine."""
-        left = self._full.max_calls - self._declared_calls
-        left -= self.evaluator.calls - self._spent_before
-        most = max(10 * self._declared_calls, 1_000_000)
-        rng, search = self._full.rng, self.settings.search
-        return Effort(rng, tolerance, min(left, most), search, failures=self.failures)
+        spent = self._declared_calls + self.evaluator.calls - self._spent_before
+        usual = max(self._declared_calls, 40_000 * max(self.settings.search, 1))
+        calls = int(min(self._full.max_calls - spent, times * usual))
+        return Effort(
+            self._full.rng, tolerance, calls, self.settings.search, failures=self.failures
+        )
+
+    @property
+    def out_of_calls(self) -> bool:
+        """Whether `max_calls` leaves too little for an ordinary run."""
+        return self.effort(1, times=1e9).max_calls < max(self._declared_calls / 2, 3 * LEAST_CALLS)
 
     def probe(self, prior: JointPrior) -> str | None:
         """Try a changed prior, mostly near its edges; return what failed there, if anything."""
+        if self.effort(1).max_calls < LEAST_CALLS:
+            return None
         z = self._full.rng.standard_normal((_PROBES, prior.dims))
         for name in differing(self.declared, prior):
             z[:, prior.columns[name]] = np.clip(2 * z[:, prior.columns[name]], -4, 4)
         failures = Failures()
         self.evaluator.target(prior, failures).log_likelihood(z)
-        return str(failures.first()) if failures.count else None
-
-    def failure_within(self, prior: JointPrior) -> str | None:
-        """Return a failure that some run has met inside a prior, if there is one."""
-        if not self.failures.count:
+        if not failures.count:
             return None
+        self.evaluator.target(prior, self.failures).log_likelihood(z)  # for other sweeps to meet
+        return str(failures.first())
+
+    def _require_defined(self, prior: JointPrior) -> None:
+        """Raise a failure that some run has met inside a prior, if there is one."""
         for values, explain in self.failures.merged():
             reached = np.ones(len(next(iter(values.values()))), bool)
             for name in values:
                 block, x = prior.blocks[name], values[name]
-                if block.example.continuous and reached.any():
-                    near = np.abs(block.to_normal(values)).max(axis=1) < _REACHED
-                    undefined = np.isnan(x).reshape(len(x), -1).any(axis=1)
-                    reached &= undefined | (near & (block.log_density(values) > -np.inf))
+                if reached.any():
+                    inside = block.log_density(values) > -np.inf
+                    if block.example.continuous:
+                        inside &= np.abs(block.to_normal(values)).max(axis=1) < _REACHED
+                    reached &= inside | np.isnan(x).reshape(len(x), -1).any(axis=1)
             if reached.any():
-                return str(explain(int(reached.argmax())))
-        return None
+                raise LikelihoodError(str(explain(int(reached.argmax()))))
+
+    def settle(self, prior: JointPrior, tolerance: float) -> Reading:
+        """Return the evidence under a prior; raise if a function fails anywhere inside it."""
+        self._require_defined(prior)
+        seen, share = self.failures.count, _MASS_SHARE if self.masses else 0
+        try:
+            effort = self.effort(tolerance * math.sqrt(1 - share**2))
+            known, reading = self.known.settle(prior, effort, sweeping=True)
+            if self.masses:
+                mass, reliable = self.masses.under(prior, self.effort(share * tolerance))
+                estimate, reliable = reading.log_evidence - mass, reliable and reading.reliable
+                reading = replace(reading, log_evidence=estimate, reliable=reliable)
+        finally:
+            if self.failures.count > seen:
+                self._require_defined(prior)
+        if poolable(self.declared, prior):
+            self.known = known
+        return reading
+
+    def anchor(self, outer: Mapping[str, Block], tolerance: float) -> None:
+        """Start on some parameters' sweeps, by making sure of the widest prior that they reach."""
+        self.known = self.base  # the draws made for other parameters would only slow these
+        prior = self.declared.changed(outer)
+        if not outer or not poolable(self.declared, prior):
+            return
+        # Whatever goes wrong here is met again, and explained, at the first point that it touches.
+        with suppress(LikelihoodError, NoSupportError, OutOfCallsError):
+            self.settle(prior, tolerance)
+            effort = self.effort(tolerance, times=4)
+            if effort.max_calls > 4 * LEAST_CALLS * max(effort.search, 1):
+                effort = replace(effort, max_calls=int(0.6 * effort.max_calls))
+                self.known = scouted(self.known, prior, list(outer), effort)
+            if self.known.pool.read(prior).size:
+                self._sketch(prior)
 
     def outer_block(self, name: str, steps: Sequence[Block]) -> Block:
         """Return a block that spans some steps of a parameter; the last is the widest in scale."""
@@ -79,34 +151,42 @@ class Territory:
             return block.varied(partial(v.spanning, others=others))  # type: ignore[arg-type]
         return steps[-1]
 
-    def _envelope(self, outer: Mapping[str, Block]) -> JointPrior:
-        """Return a prior with half of each scalar's mass as declared, and half spread wide."""
-        blocks = dict(outer)
+    def _envelope(self, outer: Mapping[str, Block], middle: Mapping[str, Block]) -> JointPrior:
+        """Return a prior that widens every parameter, but leaves many draws as declared."""
+        blocks, loose = dict(outer), sum(self.openness[name] >= _CALM for name in outer)
         for name, block in outer.items():
-            if block.size == 1 and not block.example.event_dims and len(self.declared.blocks) > 1:
-                knots, images = v.blend_knots(self.declared.blocks[name].example, block.example)
+            if block.size == 1 and not block.example.event_dims and len(outer) > 1:
+                # A draw serves one parameter's sweep only if all the others stayed at home.
+                away = 0.6 if self.openness[name] < _CALM else min(0.5, 1 / loose)
+                parts = [each.example for each in (self.declared.blocks[name], middle[name], block)]
+                knots, images = v.blend_knots(parts, [1 - away, away / 2, away / 2])
                 blocks[name] = block.varied(partial(Remapped, knots=knots, images=images))
         return self.declared.changed(blocks)
 
-    def search_widely(self, outer: Mapping[str, Block]) -> None:
+    def search_widely(self, outer: Mapping[str, Block], middle: Mapping[str, Block]) -> None:
         """Look for modes under all the widened priors at once.
 
         If that runs off to a far better fit, it says nothing of the other parameters' sweeps, so
         they get a second search without the parameters that led it away.
         """
+        outer = {
+            name: block
+            for name, block in outer.items()
+            if block.example.continuous and (block.size == 1 or self.openness[name] < _LOOSE)
+        }
         for _ in range(2):
-            effort = self.effort(_ENVELOPE_TOLERANCE)
-            if not outer or effort.max_calls < 2000:
+            effort = self.effort(max(_ENVELOPE_TOLERANCE, self.settings.tolerance), times=4)
+            if not outer or effort.max_calls < LEAST_CALLS:
                 return
             try:
-                self.base = self.base.search(self._envelope(outer), effort, tuple(outer))
+                self.base = self.base.search(self._envelope(outer, middle), effort, tuple(outer))
             except NoSupportError:
                 return
-            assert self.base.integral is not None
-            if self.base.integral.latest.sample.fit <= self.fit + SHADOW:
+            pool = self.base.pool
+            if pool.members[-1].fit <= self.fit + SHADOW:
                 return
-            fits = {
-                n: self.base.pool.read(self.declared.changed({n: b})).fit for n, b in outer.items()
-            }
-            calm = {name: block for name, block in outer.items() if fits[name] < self.fit + 1}
-            outer = calm if len(calm) < len(outer) else {}
+            fits = {n: pool.read(self.declared.changed({n: b})).fit for n, b in outer.items()}
+            steady = {name: block for name, block in outer.items() if fits[name] < self.fit + 1}
+            if len(steady) == len(outer):  # only several at once reach the better fit
+                steady = {n: b for n, b in outer.items() if self.openness[n] < _CALM}
+            outer = steady if len(steady) < len(outer) else {}

@@ -46,13 +46,13 @@ def domain(prior: Distribution) -> Bounds:
 
 
 def restraint(prior: Distribution) -> str:
-    """Say why a range cannot go further, and how to let it."""
+    """Say why a range cannot go further."""
     if prior.periodic:
-        return "it is periodic"
+        return "periodic"
     if prior.limits is not None:
         return f"its limits are {prior.limits}"
     guess = "inside [0, 1]" if np.all(domain(prior)[1] == 1) else "on one side of zero"
-    return f"it was kept {guess}; set limits=(low, high) to allow more"
+    return f"kept {guess}"
 
 
 def _metric(prior: Range, x: Any) -> Array:
@@ -131,6 +131,8 @@ def widened(prior: Distribution, factor: float) -> Distribution:
     new: Distribution
     if isinstance(prior, Spike):
         return prior
+    if hasattr(prior, "rescaled"):  # a vector prior that knows its own scale
+        return prior.rescaled(factor, widened)
     if type(prior) in _SCALES:
         name, power = _SCALES[type(prior)]
         new = replace(prior, **{name: getattr(prior, name) * factor**power})
@@ -150,7 +152,7 @@ def widened(prior: Distribution, factor: float) -> Distribution:
 def can_shift(prior: Distribution) -> bool:
     """Say whether a prior has a location apart from its scale."""
     scale_only = isinstance(prior, d.HalfNormal | d.HalfCauchy | d.Exponential | d.Dirichlet)
-    return prior.continuous and not scale_only
+    return prior.continuous and not scale_only and not hasattr(prior, "rescaled")
 
 
 def shifted(prior: Distribution, scales: float) -> Distribution:
@@ -221,10 +223,12 @@ def spanning(prior: Range, others: Sequence[Distribution]) -> Range:
     )
 
 
-def blend_knots(declared: Distribution, outer: Distribution) -> tuple[Array, Array]:
-    """Return the `Remapped` knots that make `outer` an even blend of itself and `declared`."""
-    inner = outer.to_normal(declared.from_normal(np.array([-3.5, -1.5, -0.6, 0, 0.6, 1.5, 3.5])))
-    images = np.unique(np.clip(np.r_[inner, -6, -4, -2, -1, 1, 2, 4, 6], -6, 6).round(9))
-    knots = ndtri((ndtr(images) + ndtr(declared.to_normal(outer.from_normal(images)))) / 2)
+def blend_knots(parts: Sequence[Distribution], shares: Sequence[float]) -> tuple[Array, Array]:
+    """Return the `Remapped` knots that turn the last and widest part into a blend of them all."""
+    outer, marks = parts[-1], np.array([-3.5, -1.5, -0.6, 0, 0.6, 1.5, 3.5])
+    inner = np.concatenate([outer.to_normal(part.from_normal(marks)) for part in parts])
+    images = np.unique(np.clip(np.r_[inner, -6, 6], -6, 6).round(9))
+    x = outer.from_normal(images)
+    knots = ndtri(np.array(shares) @ [ndtr(part.to_normal(x)) for part in parts])
     kept = np.isfinite(knots) & (np.diff(knots, prepend=-np.inf) > 1e-6)
     return knots[kept], images[kept]

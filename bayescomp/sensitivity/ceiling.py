@@ -1,0 +1,165 @@
+"""The most that any prior on a hypothesis's extra parameters can make of its evidence.
+
+The evidence is an average over those parameters, so it is greatest when their prior is a spike at
+the best values. The other parameters are still integrated out, which is why a best fit is not the
+answer: the search alternates between measuring their posterior and climbing under it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+from bayescomp.analysis.integral import LEAST_CALLS
+from bayescomp.declare.blocks import Block
+from bayescomp.declare.prior import JointPrior
+from bayescomp.distributions.base import show
+from bayescomp.engine.cloud import Cloud
+from bayescomp.engine.run import refine
+from bayescomp.engine.target import Target
+from bayescomp.numerics import Array, Estimate, log_standard_normal
+from bayescomp.sensitivity.territory import Territory
+
+_TOLERANCE = 0.045
+_ROUNDS = 4
+_STEP = 1e-3
+_FAR = 6.0
+
+
+@dataclass(frozen=True)
+class _Split:
+    """A likelihood whose coordinates are divided into the extras and the rest.
+
+    Attributes:
+        scale: Turns steps of about one posterior width into steps of the extras.
+        drift: How the rest of the posterior follows the extras.
+    """
+
+    target: Target
+    extra: Array
+    scale: Array
+    drift: Array
+
+    def log_likelihood(self, at: Array, rest: Array) -> Array:
+        z = np.empty((len(rest), self.target.dims))
+        z[:, self.extra], z[:, ~self.extra] = at, rest
+        return self.target.log_likelihood(z)
+
+    def sliced(self, at: Array) -> Target:
+        kept = np.flatnonzero(~self.extra).tolist()
+        periodic = tuple(kept.index(i) for i in self.target.periodic if i in kept)
+        return Target(len(kept), lambda rest: self.log_likelihood(at, rest), periodic=periodic)
+
+    def climb(self, at: Array, rest: Array, calls: int) -> tuple[Array, float]:
+        """Return better extras, and the gain in ln Z that draws of the rest foretell there."""
+        here = self.log_likelihood(at, rest) + log_standard_normal(rest)
+        rest, here = rest[here > -np.inf], here[here > -np.inf]
+        offsets = np.vstack([np.zeros(len(at)), _STEP * np.eye(len(at))])
+
+        def moved(steps: Array) -> Array:
+            return np.clip(at + steps @ self.scale.T, -_FAR, _FAR)
+
+        def loss(step: Array) -> tuple[float, Array]:
+            places = np.repeat(moved(step + offsets), len(rest), axis=0)
+            others = np.tile(rest, (len(offsets), 1)) + (places - at) @ self.drift
+            logs = self.log_likelihood(places, others) + log_standard_normal(others)
+            gains = logsumexp(logs.reshape(len(offsets), -1) - here, axis=1) - math.log(len(rest))
+            if gains[0] == -np.inf:
+                return 10.0, np.zeros(len(at))  # a low wall, which the line search can back off
+            return -gains[0], np.nan_to_num((gains[0] - gains[1:]) / _STEP, posinf=0)
+
+        if not len(rest):
+            return at, 0.0
+        most = min(40 + 2 * len(at), calls // (len(offsets) * len(rest)) - 20)
+        options = {"maxfun": max(most, 1), "ftol": 1e-4, "gtol": 3e-3}
+        found = minimize(loss, np.zeros(len(at)), jac=True, method="L-BFGS-B", options=options)
+        return (moved(found.x), -found.fun) if found.fun < 0 else (at, 0.0)
+
+
+def _neighbourhood(z: Array, top: int, extra: Array) -> Array:
+    """Return the points whose extras lie nearest to those of one point."""
+    spread = z[:, extra].std(axis=0) + 1e-12
+    distances = (((z[:, extra] - z[top, extra]) / spread) ** 2).sum(axis=1)
+    return z[np.argsort(distances)[: max(400, 15 * extra.sum())]]
+
+
+def _columns(prior: JointPrior, names: Sequence[str]) -> Array:
+    return np.repeat([n in names for n in prior.blocks], [b.size for b in prior.blocks.values()])
+
+
+def _start(
+    territory: Territory, prior: JointPrior, names: Sequence[str]
+) -> tuple[_Split, Array, Array]:
+    """Return the split, the extras of the best point seen, and a sketch of the rest there."""
+    sketches = [points for key, points in territory.sketches.items() if set(key) <= set(names)]
+    # The declared posterior is the sharpest sketch, so another must be clearly better.
+    best = max(sketches, key=lambda p: p.log_likelihood.max() - 0.5 * (p is not sketches[0]))
+    z, top = best.normal(prior, np.arange(len(best.z))), int(best.log_likelihood.argmax())
+    extra = _columns(prior, names)
+    near, at = _neighbourhood(z, top, extra), z[top, extra]
+    gaps = near - near.mean(axis=0)
+    drift = np.linalg.lstsq(gaps[:, extra], gaps[:, ~extra])[0]
+    smooth = _columns(prior, [n for n, block in prior.blocks.items() if block.example.continuous])
+    drift[:, ~smooth[~extra]] = 0
+    variances, axes = np.linalg.eigh(gaps[:, extra].T @ gaps[:, extra] / len(near))
+    scale = axes * np.sqrt(np.maximum(variances, 1e-20))
+    split = _Split(territory.evaluator.target(prior, territory.failures), extra, scale, drift)
+    return split, at, near[:, ~extra] + (at - near[:, extra]) @ drift
+
+
+def _summit(
+    territory: Territory, split: _Split, at: Array, rest: Array
+) -> tuple[Estimate, Array] | None:
+    rng, best = territory.effort(_TOLERANCE).rng, None
+    if split.extra.all():
+        at = split.climb(at, rest[:1], territory.effort(_TOLERANCE).max_calls)[0]
+        return Estimate(split.log_likelihood(at, rest[:1])[0], 0), at
+    count = int(np.clip(200 // (len(at) + 1), 16, 48))
+    for _ in range(_ROUNDS):
+        effort = territory.effort(_TOLERANCE, times=2)
+        if effort.max_calls < 4 * LEAST_CALLS:
+            return None
+        moved, gain = split.climb(at, rest[rng.choice(len(rest), count)], effort.max_calls // 4)
+        if best is not None and gain < _TOLERANCE:
+            return best
+        at, rest = moved, rest + (moved - at) @ split.drift
+        found = split.log_likelihood(at, rest)
+        if not (found > -np.inf).any():
+            return None
+        guide = Cloud.even(rest[found > -np.inf], found[found > -np.inf])
+        calls = effort.max_calls // 2
+        run = refine(split.sliced(at), guide, rng, tolerance=_TOLERANCE, max_calls=calls)
+        if run.diagnostics.problems:
+            return None
+        if best is not None and run.log_evidence.value < best[0].value + _TOLERANCE:
+            return max(best, (run.log_evidence, at), key=lambda pair: pair[0].value)
+        best, rest = (run.log_evidence, at), run.sample.cloud().sample(400, rng)[0]
+    return None  # still climbing, so the last value is no bound
+
+
+def greatest_evidence(
+    territory: Territory, names: Sequence[str], outer: Mapping[str, Block]
+) -> tuple[Estimate, dict[str, str]] | None:
+    """Return the greatest ln Z over values of some parameters, and those values in words.
+
+    The values are sought inside the `outer` priors. None means that no bound could be found.
+    """
+    prior, masses = territory.declared.changed(outer), territory.masses
+    constrained = set(masses.own(prior).blocks) if masses else set()
+    if constrained & set(names) and constrained - set(names):
+        return None  # the prior of the rest would be renormalised anew at every value
+    if territory.out_of_calls:
+        return None
+    split, at, rest = _start(territory, prior, names)
+    found = _summit(territory, split, at, rest)
+    if found is None:
+        return None
+    estimate, z = found[0], np.zeros((1, prior.dims))
+    if masses and constrained - set(names):
+        estimate -= masses.declared
+    z[0, split.extra] = found[1]
+    values = prior.values(z)
+    return estimate, {n: show(values[n].reshape(prior.blocks[n].shape)) for n in names}

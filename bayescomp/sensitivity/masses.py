@@ -1,0 +1,54 @@
+"""The share of each swept prior that a constraint allows, by which the evidence is renormalised."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayescomp.analysis.integral import Effort, Integral
+from bayescomp.analysis.pool import differing
+from bayescomp.declare.prior import JointPrior
+from bayescomp.numerics import Estimate
+
+_FEWEST, _MOST = 4096, 100_000
+_CALLS = 20_000_000  # of the constraint, which the user's budget does not count
+
+
+class Masses:
+    """Counts prior draws where that is enough, and integrates where the share is tiny.
+
+    Attributes:
+        home: The run under the declared prior of the constraint's parameters.
+    """
+
+    def __init__(self, home: Integral, declared: JointPrior, error: float) -> None:
+        self.home = self._known = home.centred(declared.ancestry(home.pool.prior.blocks), error)
+        self.declared = home.pool.read(self.home.pool.prior).log_evidence
+
+    def own(self, prior: JointPrior) -> JointPrior:
+        """Return the part of a prior that the constraint depends on."""
+        return prior.ancestry(self.home.pool.prior.blocks)
+
+    def _counted(self, prior: JointPrior, effort: Effort) -> Estimate | None:
+        allowed = self.home.target(prior, effort.failures).allowed
+        assert allowed is not None
+        count = _FEWEST
+        while count <= _MOST:  # each try only sizes the next, so luck cannot end the count
+            share = np.mean(allowed(effort.rng.standard_normal((count, prior.dims))))
+            variance = (1 - share + 1 / count) / (share + 0.1 / count)
+            if share and variance / count <= effort.tolerance**2:
+                return Estimate(math.log(share), math.sqrt(variance / count))
+            count = int(1.4 * variance / effort.tolerance**2)
+        return None
+
+    def under(self, prior: JointPrior, effort: Effort) -> tuple[Estimate, bool]:
+        """Return the log of the allowed share, and whether it is reliable."""
+        prior = self.own(prior)
+        if not differing(self.home.pool.prior, prior):
+            return self.declared, True
+        if counted := self._counted(prior, effort):
+            return counted, True
+        known, reading = self._known.settle(prior, replace(effort, max_calls=_CALLS), sweeping=True)
+        if known.pool.reference is not None:
+            self._known = known.trimmed(4)
+        return reading.log_evidence, reading.reliable
