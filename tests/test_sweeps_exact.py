@@ -25,11 +25,11 @@ def peaks(*parts):
     return lambda x: logsumexp([math.log(w) + log_normal(x, m, s) for w, m, s in parts], axis=0)
 
 
-def quadrature(factor, prior):
+def quadrature(factor, prior, shape):
     """Return ln ∫ factor × prior, summed over a vector's independent components."""
     scores = np.linspace(-8, 8, 80_001) if isinstance(prior, bc.Uniform) else SCORES
     weights = log_normal(scores, 0, 1) + math.log(scores[1] - scores[0])
-    x = prior.from_normal(scores[:, None] + np.zeros(prior.value_shape or 1))
+    x = prior.from_normal(scores[:, None] + np.zeros(shape or 1))
     return logsumexp(factor(x) + weights[:, None], axis=0).sum()
 
 
@@ -44,7 +44,7 @@ def separable(**parts):
     def exact(prior):
         for name, block in prior.blocks.items():
             if block not in known:
-                known[block] = quadrature(parts[name][1], block.example)
+                known[block] = quadrature(parts[name][1], block.example, block.shape)
         return sum(known[block] for block in prior.blocks.values())
 
     priors = {name: prior for name, (prior, _) in parts.items()}

@@ -95,8 +95,9 @@ def test_slopes_are_minus_one_for_an_extra_parameter_and_zero_for_a_shared_one(t
 
 
 def test_tipping_points_come_nearest_first(tuned):
-    first, second = tuned.sensitivity.tipping_points[:2]
-    assert (first.kind, first.winner, second.kind) == ("joint", "background", "width")
+    first, *rest = tuned.sensitivity.tipping_points
+    assert (first.kind, first.winner) == ("joint", "background")
+    assert rest[0].factor == pytest.approx(math.exp(LEAD), rel=0.03)
     assert first.factor == pytest.approx(math.exp(LEAD / 3), rel=0.02)
     assert not tuned.sensitivity.robust
     assert tuned.sensitivity.turning_odds == pytest.approx(math.exp(-LEAD), rel=0.04)

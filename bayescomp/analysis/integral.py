@@ -105,6 +105,11 @@ class Integral:
         )
         return replace(self, pool=self.pool.plus(Draws(prior, run)))
 
+    def covers(self, prior: JointPrior, swept: Collection[str]) -> bool:
+        """Say whether a search has already seen every mode that matters under a prior."""
+        reading = self.pool.read(prior)
+        return any(searched.covers(prior, reading, swept) for searched in reversed(self.searched))
+
     def settle(
         self, prior: JointPrior, effort: Effort, sweeping: bool = False
     ) -> tuple["Integral", Reading]:
@@ -114,9 +119,7 @@ class Integral:
             return fresh, fresh._vouched(prior)
         reading = self.pool.read(prior)
         swept = differing(self.pool.prior, prior) if sweeping else []
-        guided = reading.size > fewest_guides(prior) and any(
-            searched.covers(prior, reading, swept) for searched in reversed(self.searched)
-        )
+        guided = reading.size > fewest_guides(prior) and self.covers(prior, swept)
         if guided and reading.log_evidence.error <= effort.tolerance:
             calm = sweeping and self.calm.issuperset(swept)
             if calm or witnessed(self.pool, prior, reading, effort.tolerance):

@@ -55,7 +55,10 @@ def poolable(a: JointPrior, b: JointPrior) -> bool:
 
 
 def _scores(old: Block, new: Block, values: Values, own: Array) -> Array:
-    """Return normal scores under `new`. A value on a spike keeps its place within the spike."""
+    """Return normal scores under `new`; NaN for a value so far out that no score maps to it.
+
+    A value on a spike keeps its place within the spike.
+    """
     z = new.to_normal(values)
     if not new.example.continuous:
         below = {**values, new.name: np.nextafter(values[new.name], -np.inf)}
@@ -64,7 +67,7 @@ def _scores(old: Block, new: Block, values: Values, own: Array) -> Array:
             place = np.clip((ndtr(own) - start) / (end - start), 0, 1)
             moved = ndtri((1 - place) * ndtr(new.to_normal(below)) + place * ndtr(z))
         z = np.where(end - start > 1e-12, moved, z)
-    return np.nan_to_num(z, posinf=40, neginf=-40)
+    return np.where(np.abs(z) <= min(new.example.reach, 1e100), z, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,9 @@ class Points:
 
     def normal(self, prior: JointPrior, rows: Array) -> Array:
         """Return the normal coordinates that some rows have under another prior."""
+        return np.nan_to_num(self._normal(prior, rows))  # as guides, stray ones do no harm
+
+    def _normal(self, prior: JointPrior, rows: Array) -> Array:
         own, z = self.z[rows], np.empty((len(rows), prior.dims))
         for name, block in prior.blocks.items():
             old, found = self.prior.blocks[name], own[:, self.prior.columns[name]]
@@ -107,7 +113,10 @@ class Points:
             logs = self.log_prior(run.prior)
             rows = np.flatnonzero(logs > -np.inf)
             if len(rows):
-                z = self.normal(run.prior, rows)
+                z = self._normal(run.prior, rows)
+                drawn = ~np.isnan(z).any(axis=1)
+                logs[rows[~drawn]], rows, z = -np.inf, rows[drawn], z[drawn]
+            if len(rows):
                 logs[rows] += run.run.sample.proposal.log_density(z) - log_standard_normal(z)
             self.proposals[run] = logs
         return self.proposals[run]

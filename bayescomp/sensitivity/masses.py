@@ -41,10 +41,24 @@ class Masses:
             count = int(1.4 * variance / effort.tolerance**2)
         return None
 
+    def _unmoved(self, prior: JointPrior, effort: Effort) -> bool:
+        """Say whether the same quantiles are allowed as before, as when like values are ordered."""
+        first, allowed = self.home.pool.members[0], self.home.target(prior, effort.failures).allowed
+        assert allowed is not None
+        if differing(first.prior, self.home.pool.prior):
+            return False
+        # Draws from the proposal straddle the old edge, and draws from the prior find new regions.
+        sample, spread = first.run.sample, effort.rng.standard_normal((_FEWEST, prior.dims))
+        rows = np.flatnonzero(np.abs(sample.z[:_FEWEST]).max(axis=1) < 5)
+        if (allowed(sample.z[rows]) != (sample.log_likelihood[rows] > -np.inf)).any():
+            return False
+        before = self.home.target(first.prior, effort.failures).log_likelihood(spread) > -np.inf
+        return bool((allowed(spread) == before).all())
+
     def under(self, prior: JointPrior, effort: Effort) -> tuple[Estimate, bool]:
         """Return the log of the allowed share, and whether it is reliable."""
         prior = self.own(prior)
-        if not differing(self.home.pool.prior, prior):
+        if not differing(self.home.pool.prior, prior) or self._unmoved(prior, effort):
             return self.declared, True
         if counted := self._counted(prior, effort):
             return counted, True

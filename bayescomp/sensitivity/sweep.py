@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -162,6 +163,8 @@ class Sweeper:
             self._next_step(plan, arm, inner, position),
             self._tolerance(plan),
         )
+        if not arm.may_conflict and len(arm.positions) > 1:
+            self._look_ahead(plan, arm, priors)
         may_conflict = arm.may_conflict or self._cuts(plan, priors)
         if may_conflict and self._glance(priors)[0] > _SURE:
             if not arm.may_conflict:
@@ -181,6 +184,19 @@ class Sweeper:
         old, new = group.block.example, priors[group.hypotheses[0]].blocks[group.block.name].example
         (low, high), (start, end) = old.support, new.support
         return plan.kind == "family" and bool(np.any(start > low) or np.any(end < high))
+
+    def _look_ahead(self, plan: Plan, arm: Arm, priors: Mapping[str, JointPrior]) -> None:
+        """In the shadow of a far better mode, search the widest step that still leaves it out."""
+        for name, prior in priors.items():
+            territory = self.territories[name]
+            if territory.covered(prior) or not poolable(territory.declared, prior):
+                continue
+            fit = territory.known.pool.read(prior).fit
+            steps = [plan.prior(arm.step(p), name, territory.declared) for p in arm.positions]
+            alike = [each for each in steps if territory.known.pool.read(each).fit < fit + 1]
+            if alike and territory.covered(steps[-1]):
+                with suppress(LikelihoodError):
+                    territory.settle(alike[-1], self._tolerance(plan))
 
     def _walk(self, plan: Plan, arm: Arm, points: list[SweepPoint]) -> None:
         doubts = 0

@@ -127,6 +127,10 @@ class Territory:
             self.known = known
         return reading
 
+    def covered(self, prior: JointPrior) -> bool:
+        swept = differing(self.declared, prior)
+        return poolable(self.declared, prior) and self.known.covers(prior, swept)
+
     def anchor(self, outer: Mapping[str, Block], tolerance: float) -> None:
         """Start on some parameters' sweeps, by making sure of the widest prior that they reach."""
         self.known = self.base  # the draws made for other parameters would only slow these

@@ -126,24 +126,24 @@ def _limited(new: Distribution, old: Distribution) -> Distribution:
     return d.Truncated(new, least, most)
 
 
+def _widened_part(part: Distribution, factor: float) -> Distribution:
+    return widened_range(part, factor) if isinstance(part, Range) else widened(part, factor)
+
+
 def widened(prior: Distribution, factor: float) -> Distribution:
     """Multiply the scale of a family that has one, and stretch any other about its median."""
     new: Distribution
     if isinstance(prior, Spike):
         return prior
     if hasattr(prior, "rescaled"):  # a vector prior that knows its own scale
-        return prior.rescaled(factor, widened)
+        return prior.rescaled(factor, _widened_part)
     if type(prior) in _SCALES:
         name, power = _SCALES[type(prior)]
         new = replace(prior, **{name: getattr(prior, name) * factor**power})
     elif isinstance(prior, d.Truncated) and type(prior.distribution) in _SCALES:
         new = replace(prior, distribution=widened(prior.distribution, factor))
     elif isinstance(prior, d.Mixture) and not prior.continuous:
-        parts = [
-            widened_range(part, factor) if isinstance(part, Range) else widened(part, factor)
-            for part in prior.parts
-        ]
-        new = replace(prior, parts=parts)
+        new = replace(prior, parts=[_widened_part(part, factor) for part in prior.parts])
     else:
         new = (StretchedShares if prior.event_dims else Stretched)(prior, factor)
     return _limited(new, prior)
