@@ -23,7 +23,8 @@ PRIORS = (
     bc.Gamma(2, 3), bc.HalfCauchy(2), bc.HalfNormal(2, limits=(0, None)), bc.InverseGamma(2, 3),
     bc.LogNormal(1, 2), bc.LogUniform(1, 2), bc.Mixture([0, bc.Normal(0, 1)], [0.3, 0.7]),
     bc.MultivariateNormal([0, 1], [[2, 1], [1, 2]]), bc.Normal(1, 2, shape=3), bc.Poisson(2),
-    bc.StudentT(3, 1, 2), bc.Truncated(stats.laplace(1, scale=2), 0), bc.Uniform(0, 6, periodic=True),
+    bc.StudentT(3, 1, 2), bc.Truncated(stats.laplace(1, scale=2), 0),
+    bc.Uniform(0, 6, periodic=True),
 )  # fmt: skip
 _DRAWS = 400
 

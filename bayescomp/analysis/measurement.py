@@ -1,6 +1,5 @@
 """The evidence of one hypothesis: its likelihood's integral over its constraint's mass."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -45,25 +44,15 @@ class Measurement:
         """Return the part of a prior on which the constraint's mass depends."""
         return prior.ancestry(self.evaluator.hypothesis.constraint_parameters)
 
-    def search(self, prior: JointPrior, effort: Effort, spans: Collection[str]) -> "Measurement":
-        """Look for modes under a prior that spans the sweeps of some parameters."""
-        assert self.integral is not None
-        mass, constrained = self.mass, self.constrained(prior)
-        if mass is not None and set(spans) & set(constrained.blocks):
-            mass = mass.search(constrained, _for_mass(effort), spans)
-        return Measurement(self.evaluator, self.integral.search(prior, effort, spans), mass)
-
-    def settle(
-        self, prior: JointPrior, effort: Effort, sweeping: bool = False
-    ) -> tuple["Measurement", Reading]:
+    def settle(self, prior: JointPrior, effort: Effort) -> tuple["Measurement", Reading]:
         """Return the evidence under another prior, and all that was learnt on the way."""
         assert self.integral is not None
         if self.mass is None:
-            integral, reading = self.integral.settle(prior, effort, sweeping)
+            integral, reading = self.integral.settle(prior, effort)
             return replace(self, integral=integral), reading
-        mass, share = self.mass.settle(self.constrained(prior), _for_mass(effort), sweeping)
+        mass, share = self.mass.settle(self.constrained(prior), _for_mass(effort))
         tighter = replace(effort, tolerance=effort.tolerance * (1 - _MASS_SHARE**2) ** 0.5)
-        integral, reading = self.integral.settle(prior, tighter, sweeping)
+        integral, reading = self.integral.settle(prior, tighter)
         estimate, reliable = reading.log_evidence - share.log_evidence, share.reliable
         reading = replace(reading, log_evidence=estimate, reliable=reliable and reading.reliable)
         return Measurement(self.evaluator, integral, mass), reading

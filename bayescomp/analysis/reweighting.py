@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayescomp.analysis.integral import SHADOW
+from bayescomp.analysis.coverage import SHADOW
 from bayescomp.analysis.measurement import Measurement, Outcome
 from bayescomp.declare.blocks import Block, make_block
 from bayescomp.declare.calling import Values

@@ -13,7 +13,7 @@ from bayescomp.analysis.standing import Standing
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import clean_priors
-from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
+from bayescomp.errors import DeclarationError
 from bayescomp.front.calibrating import Calibrating
 from bayescomp.front.evidence import RUN_OPTIONS, Evidence, evidences_of, require_hypothesis
 from bayescomp.front.reporting import Reporting
@@ -43,16 +43,10 @@ class Comparison(Sweeping, Calibrating, Reporting):
             sensitivity: Whether to run the new comparison's sweeps at once.
         """
         changes = clean_priors(changes)
-        names = list(self) if only is None else [only] if isinstance(only, str) else list(only)
-        chosen = [self[name].outcome for name in names]
-        declared = list(dict.fromkeys(p for outcome in chosen for p in outcome.priors))
-        for name in changes:
-            if name not in declared:
-                place = "no hypothesis has" if only is None else f"{', '.join(names)} has no"
-                raise UnknownNameError(f"{place} parameter {name!r}. {suggestion(name, declared)}")
+        chosen = [self[name].outcome for name in self._having(list(changes), only)]
         own = {o.name: {p: x for p, x in changes.items() if p in o.priors} for o in chosen}
         # Every change is checked before any is run.
-        steps = {name: self._change(self[name], its) for name, its in own.items() if its}
+        steps = {name: self._change(self[name], its) for name, its in own.items()}
 
         def work() -> Comparison:
             evidences = dict(self.evidences) | {name: step() for name, step in steps.items()}

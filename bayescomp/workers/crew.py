@@ -12,9 +12,9 @@ from bayescomp.workers.parcel import NotHere, Parcel, apply
 
 _IDLE_SECONDS = 20
 _MOST_DEATHS = 3  # in a row, with no task finished between them
-_ONE_THREAD = dict.fromkeys(
+_ENVIRONMENT = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # else a large function, once unpacked, counts as a leak
 
 
 def _is_dask(workers: Any) -> bool:
@@ -61,7 +61,7 @@ class Crew:
         if self._own is None:
             from loky import ProcessPoolExecutor
 
-            self._own = ProcessPoolExecutor(self._workers, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+            self._own = ProcessPoolExecutor(self._workers, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
         return self._own
 
     def rest(self) -> None:
