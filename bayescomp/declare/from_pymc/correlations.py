@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayescomp import distributions as d
-from bayescomp.declare.from_pymc.kernels import or_nan
+from bayescomp.declare.from_pymc.stacks import or_nan
 from bayescomp.declare.from_pymc.vectors import Assembled, Shape, Widen
 from bayescomp.distributions.base import Distribution
 from bayescomp.numerics import Array

@@ -15,6 +15,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Apply, Constant, Variable, rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors, toposort
+from pytensor.ifelse import IfElse
 from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
@@ -37,27 +38,31 @@ def constant(value: Any) -> Variable:
     return pt.constant(array.astype(dtype), dtype=dtype)
 
 
+def is_dense(variable: Variable) -> bool:
+    return type(variable.type) is pt.TensorType
+
+
 def _fixed(variable: Variable) -> Variable:
     """Return a private copy of a constant, or of a shared variable's present value."""
     shared = isinstance(variable, SharedVariable)
     if isinstance(variable.type, RandomType) or not (shared or isinstance(variable, Constant)):
         return variable
     value = variable.get_value() if shared else variable.data
-    if isinstance(variable.type, pt.TensorType):
+    if is_dense(variable):
         return constant(value)
     return variable.type.make_constant(deepcopy(value)) if shared else variable
 
 
 def _conformed(new: Variable, old: Variable) -> Variable:
     """Give an input its old type. The kernels ignore narrowing casts, so nothing is lost."""
-    if not isinstance(old.type, pt.TensorType):
+    if not is_dense(old):
         return new
     return old.type.filter_variable(pt.cast(new, old.dtype))
 
 
 def remade(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
     """Apply a node's operation to new inputs, and compute the result now if they are known."""
-    op, tensors = node.op, all(isinstance(x.type, pt.TensorType) for x in node.outputs)
+    op, tensors = node.op, all(map(is_dense, node.outputs))
     if isinstance(op, Shape | Shape_i) and None not in (shape := inputs[0].type.shape):
         return [constant(np.array(shape if isinstance(op, Shape) else shape[op.i], dtype=int))]
     if isinstance(op, MakeVector) and inputs:
@@ -96,6 +101,9 @@ def _plain(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
     op = node.op
     if isinstance(op, OpFromGraph):
         return copied(op.inner_outputs, _plain, dict(zip(op.inner_inputs, inputs, strict=True)))
+    if isinstance(op, IfElse):  # each row of a batch takes its own branch
+        branches = zip(inputs[1 : 1 + op.n_outs], inputs[1 + op.n_outs :], strict=True)
+        return [pt.switch(inputs[0], yes, no) for yes, no in branches]
     # Left as a check, one bad row would raise for its whole batch.
     if isinstance(op, CheckParameterValue) and op.can_be_replaced_by_ninf:
         return [pt.switch(pt.all(pt.stack(inputs[1:])), inputs[0], -np.inf)]
@@ -111,6 +119,14 @@ def stabilised(outputs: Sequence[Variable]) -> list[Variable]:
     """Apply the rewrites that PyMC's densities rely on, such as that of log(sum(exp(x)))."""
     stages = ("canonicalize", "stabilize", "specialize")
     return plain(rewrite_graph(list(outputs), include=stages, exclude=("inplace", "scan")), {})
+
+
+def without_labels(graph: Variable) -> Variable:
+    """Return a graph of `pymc.dims` as one of ordinary tensors."""
+    if not any(hasattr(x.type, "dims") for x in ancestors([graph])):
+        return graph
+    bare = graph.values if hasattr(graph.type, "dims") else graph
+    return rewrite_graph(copied([bare], remade)[0], include=("lower_xtensor", "canonicalize"))
 
 
 def checks(outputs: Sequence[Variable]) -> list[Variable]:

@@ -15,11 +15,13 @@ from bayescomp.declare.batching import Values
 from bayescomp.declare.from_pymc import export, graphs
 from bayescomp.declare.from_pymc.families import IMPROPER
 from bayescomp.declare.from_pymc.observations import DataFunction, Likelihood, total
+from bayescomp.declare.from_pymc.ordered import in_order
 from bayescomp.declare.from_pymc.priors import require_determined, translated
 from bayescomp.declare.from_pymc.restrictions import Potential, Scalar, reachable, transform_name
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, snapshot
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import clean_priors, joint_prior
+from bayescomp.distributions import Distribution
 from bayescomp.errors import DeclarationError, suggestion
 from bayescomp.numerics import Array
 
@@ -33,19 +35,21 @@ class PyMCHypothesis(Hypothesis):
     Attributes:
         likelihood: Holds the copy of the model, and its observed data.
         integrated: Free variables that integrate to one, and so are not among the priors.
+        rising: Vectors that a transform keeps in rising order.
     """
 
     likelihood: Likelihood
     potentials: tuple[Potential, ...]
     integrated: tuple[Random, ...]
+    rising: tuple[str, ...]
 
     @property
     def notes(self) -> tuple[str, ...]:
         source = self.likelihood.source
         notes = [potential.note(self.prior) for potential in self.potentials]
         notes += [
-            f"The {transform_name(v)} transform of {v.name!r} counts as a constraint, and the prior "
-            "is renormalised."
+            f"The {transform_name(v)} transform of {v.name!r} counts as a constraint, and the "
+            "prior is renormalised."
             for v in source.free
             if v.transform is not None
         ]
@@ -68,6 +72,10 @@ class PyMCHypothesis(Hypothesis):
 
     def with_priors(self, changes: Mapping[str, Any]) -> Hypothesis:
         """Return a copy with some priors replaced. The likelihood and constraints stay."""
+        changes = clean_priors(changes)
+        for name in set(self.rising) & set(changes) & set(self.prior.blocks):
+            if isinstance(changes[name], Distribution) and not changes[name].value_shape:
+                changes[name] = in_order(changes[name], self.prior.blocks[name].shape)
         new = super().with_priors(changes)
         for variable in self.likelihood.source.free:
             if variable.name in changes:
@@ -135,6 +143,21 @@ def _obstacle(source: Snapshot, kept: Sequence[Random]) -> str | None:
     return None
 
 
+def _priors(
+    source: Snapshot, kept: Sequence[Random]
+) -> tuple[dict[str, Any], list[Variable], tuple[str, ...]]:
+    """Return the priors, the conditions that transforms put on them, and the rising vectors."""
+    for variable in source.free:
+        if type(variable.draw.owner.op).__name__ in IMPROPER:
+            translated(variable, source)  # refuses it, even if nothing uses it
+    priors = {variable.name: translated(variable, source) for variable in kept}
+    transformed = [variable for variable in kept if variable.transform is not None]
+    prior = joint_prior(clean_priors(priors if transformed else {}))
+    found = {variable: reachable(variable, source, prior) for variable in transformed}
+    rising = {v.name: translated(v, source, True) for v, (_, sign) in found.items() if sign == 1}
+    return priors | rising, [condition for condition, _ in found.values()], tuple(rising)
+
+
 def _parts(model: pm.Model, prior_potentials: Iterable[str]) -> tuple[dict[str, Any], Any]:
     """Return the arguments of the hypothesis, and the log of the weight on its prior."""
     source = snapshot(model)
@@ -142,34 +165,20 @@ def _parts(model: pm.Model, prior_potentials: Iterable[str]) -> tuple[dict[str, 
         require_determined(f"the density of {variable.name!r}", [variable.log_density])
     potentials, integrated = _potentials(source, prior_potentials), _integrated(source)
     kept = [variable for variable in source.free if variable not in integrated]
-    priors = {variable.name: translated(variable, source) for variable in kept}
-    for variable in integrated:
-        if type(variable.draw.owner.op).__name__ in IMPROPER:
-            translated(variable, source)  # which refuses it
-    terms = {
-        side: [source.potentials[p.name] for p in potentials if p.is_prior == side]
-        for side in (True, False)
-    }
-    likelihood = Likelihood(source, terms[False])
-    parts = {
-        "priors": priors,
-        "likelihood": likelihood,
-        "potentials": potentials,
-        "integrated": integrated,
-    }
-    if terms[False] or not likelihood.observed.size:
+    priors, conditions, rising = _priors(source, kept)
+    as_prior = [source.potentials[p.name] for p in potentials if p.is_prior]
+    as_data = [source.potentials[p.name] for p in potentials if not p.is_prior]
+    likelihood, weight = Likelihood(source, as_data), None
+    parts: dict[str, Any] = {"priors": priors, "likelihood": likelihood, "rising": rising}
+    parts |= {"potentials": potentials, "integrated": integrated}
+    if as_data or not likelihood.observed.size:
         parts["log_likelihood"] = likelihood
     else:
         parts["model"] = DataFunction(likelihood, _obstacle(source, kept))
         parts["observed"] = likelihood.observed
-    conditions, weight = [], None
-    if transformed := [variable for variable in kept if variable.transform is not None]:
-        prior = joint_prior(clean_priors(priors))
-        conditions = [reachable(variable, source, prior) for variable in transformed]
-    if terms[True]:
-        log_weight = total(terms[True])
-        conditions.append(pt.neq(log_weight, -np.inf))
-        weight = Scalar(source.function([log_weight]))
+    if as_prior:
+        conditions.append(pt.neq(total(as_prior), -np.inf))
+        weight = Scalar(source.function([total(as_prior)]))
     if conditions:
         parts["constraint"] = Scalar(source.function([pt.all(pt.stack(conditions))]))
     return parts, weight
@@ -182,6 +191,11 @@ def pymc_hypothesis(name: str, model: Any, prior_potentials: Iterable[str] = ())
             parts, weight = _parts(_pymc_model(model), prior_potentials)
     except DeclarationError as error:
         raise DeclarationError(f"Hypothesis {name!r}: {error}") from error.__cause__
+    except Exception as error:
+        raise DeclarationError(
+            f"Hypothesis {name!r}: the model could not be read, for {error!r:.300}. Check that "
+            "model.debug() passes, or declare it with bc.Hypothesis."
+        ) from error
     hypothesis = PyMCHypothesis(name, **parts)
     if weight is not None:
         weight.names = hypothesis.constraint_parameters

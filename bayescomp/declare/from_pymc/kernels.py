@@ -6,7 +6,7 @@ backends take longer to build a graph than most evidences take to compute.
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,19 @@ from pytensor.graph.basic import Apply
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
-from scipy import linalg, special
+from scipy import special
 
+from bayescomp.declare.from_pymc.stacks import stacked_kernel
 from bayescomp.numerics import Array
 
 # Takes a node's inputs, and returns its output, or a list if it has several.
 Kernel = Callable[..., Any]
 
 
-def wide(dtype: str) -> str:
+@cache
+def wide(dtype: Any) -> str:
     """Return the 64-bit type of the same kind."""
-    return {"f": "float64", "i": "int64", "u": "int64"}.get(np.dtype(dtype).kind, dtype)
+    return {"f": "float64", "i": "int64", "u": "int64"}.get(np.dtype(dtype).kind, str(dtype))
 
 
 def _switch(condition: Array, yes: Array, no: Array) -> Array:
@@ -37,6 +39,8 @@ def _switch(condition: Array, yes: Array, no: Array) -> Array:
 
 
 def _softplus(x: Array) -> Array:
+    if x.max(initial=0) < 700:
+        return np.log1p(np.exp(x))
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
@@ -116,65 +120,11 @@ def _shuffle_kernel(node: Apply) -> Kernel:
     return partial(_shuffled, kept + dropped, (*index, *[0] * len(dropped), ...))
 
 
-def _product(a: Array, b: Array) -> Array:
-    """Multiply stacks of matrices, in one BLAS call when one side is the same throughout."""
-    if b.ndim > 2 and math.prod(b.shape[:-2]) == 1 and a.ndim == b.ndim:
-        rows = a.reshape(-1, a.shape[-1]) @ b.reshape(b.shape[-2:])
-        return rows.reshape(*a.shape[:-1], b.shape[-1])
-    if a.ndim > 2 and math.prod(a.shape[:-2]) == 1 and a.ndim == b.ndim:
-        return _product(b.mT, a.mT).mT
-    return a @ b
-
-
-def or_nan(function: Kernel, matrices: Array) -> Array:
-    """Apply a function to a stack of matrices, with NaN for each one that it rejects."""
-    try:
-        return function(matrices)
-    except np.linalg.LinAlgError:
-        if matrices.ndim == 2:
-            return np.full(matrices.shape, np.nan)
-        parts = np.array_split(matrices, 2) if len(matrices) > 1 else None
-        if parts is None:
-            return or_nan(function, matrices[0])[None]
-        return np.concatenate([or_nan(function, part) for part in parts])
-
-
-def _solve_triangular(lower: bool, b_ndim: int, a: Array, b: Array) -> Array:
-    if b_ndim == 1:
-        return _solve_triangular(lower, 2, a, b[..., None])[..., 0]
-    if not lower:
-        return _solve_triangular(True, 2, a[..., ::-1, ::-1], b[..., ::-1, :])[..., ::-1, :]
-    size = a.shape[-1]
-    if a.size == size * size and a.diagonal(0, -2, -1).all():
-        columns = np.moveaxis(b, -2, 0)
-        found = linalg.solve_triangular(
-            a.reshape(size, size), columns.reshape(size, -1), lower=True, check_finite=False
-        )
-        return np.moveaxis(found.reshape(columns.shape), 0, -2)
-    x = np.empty((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
-    for i in range(size):
-        known = np.einsum("...j,...jk->...k", a[..., i, :i], x[..., :i, :])
-        x[..., i, :] = (b[..., i, :] - known) / a[..., i, i, None]
-    return x
-
-
-def _matrix_kernel(op: Any) -> Kernel | None:
-    name = type(op).__name__
-    if name == "Cholesky":
-        return partial(or_nan, partial(np.linalg.cholesky, upper=not op.lower))
-    if name == "SolveTriangular" and not op.unit_diagonal:
-        return partial(_solve_triangular, op.lower, op.b_ndim)
-    if name == "MatrixInverse":
-        return partial(or_nan, np.linalg.inv)
-    return {"Dot": _product, "Det": np.linalg.det}.get(name)
-
-
 def _performed(node: Apply, *inputs: Any) -> Any:
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     node.op.perform(node, list(inputs), storage)
     found = [
-        x.astype(wide(x.dtype.name), copy=False) if isinstance(x, np.ndarray) else x
-        for (x,) in storage
+        x.astype(wide(x.dtype), copy=False) if isinstance(x, np.ndarray) else x for (x,) in storage
     ]
     return found if len(found) > 1 else found[0]
 
@@ -209,7 +159,7 @@ def core_node(node: Apply) -> Apply:
 
 def loops(node: Apply) -> bool:
     """Say whether a node can only be computed row by row."""
-    return isinstance(node.op, Blockwise) and _matrix_kernel(node.op.core_op) is None
+    return isinstance(node.op, Blockwise) and stacked_kernel(node.op.core_op, node) is None
 
 
 def kernel(node: Apply) -> Kernel:
@@ -228,5 +178,5 @@ def kernel(node: Apply) -> Kernel:
         core = kernel(core_node(node))
         found = partial(_row_by_row, core, op.batch_ndim(node), len(node.outputs) > 1)
     else:
-        found = _matrix_kernel(op.core_op if isinstance(op, Blockwise) else op)
+        found = stacked_kernel(op.core_op if isinstance(op, Blockwise) else op, node)
     return found or partial(_performed, _detached(node))

@@ -11,6 +11,7 @@ from pytensor.graph import Variable
 
 from bayescomp import distributions as d
 from bayescomp.declare.from_pymc import correlations, families, graphs, monotone, scalars, vectors
+from bayescomp.declare.from_pymc.ordered import in_order
 from bayescomp.declare.from_pymc.program import Function, TakesNames, evaluated, rows_in
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, shape_of, with_shapes
 from bayescomp.distributions import Distribution, as_distribution
@@ -195,6 +196,16 @@ class Prior(TakesNames):
         self._varying = [i for i in range(len(outputs)) if i not in self._fixed]
         self._function: Function = source.function([outputs[i] for i in self._varying])
         self.names = list(self._function.shapes)
+        self.ordered = False
+
+    @property
+    def alike(self) -> bool:
+        """Whether every value along the last axis has the same distribution."""
+        fixed = (x.ndim == self._arguments[i].core for i, x in self._fixed.items())
+        varying = (self._arguments[i] for i in self._varying)
+        return all(fixed) and all(
+            a.graph.ndim == a.core or shape_of(a.graph)[-1 - a.core] == 1 for a in varying
+        )
 
     def __call__(self, /, **point: Any) -> Distribution:
         rows, values = rows_in(point, self._function.shapes), dict(self._fixed)
@@ -203,6 +214,8 @@ class Prior(TakesNames):
             values[i] = argument.tidied(np.asarray(x)) if rows is None else argument.lined_up(x)
         with np.errstate(all="ignore"):
             made = self._recipe([np.asarray(values[i], np.float64) for i in range(len(values))])
+        if self.ordered:
+            made = in_order(made, self._shape)
         return replace(made, shape=self._shape) if self._shape and made.shape is None else made
 
 
@@ -215,10 +228,11 @@ def require_determined(what: str, outputs: Sequence[Variable]) -> None:
         )
 
 
-def translated(variable: Random, source: Snapshot) -> Any:
+def translated(variable: Random, source: Snapshot, rising: bool = False) -> Any:
     """Return a variable's prior in the form that `Hypothesis` takes."""
     try:
         prior = Prior(variable, source)
     except DeclarationError as error:
         raise DeclarationError(f"the prior of {variable.name!r} cannot be used: {error}") from None
+    prior.ordered = rising and prior.alike
     return prior if prior.names else prior()

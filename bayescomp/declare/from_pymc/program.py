@@ -191,7 +191,7 @@ class Function:
     def __call__(
         self, point: Point, rows: int | None, data: Sequence[Array] | None = None
     ) -> list[Array]:
-        """Return each output, with a leading axis if there are `rows`; so must other `data` have."""
+        """Return each output. With `rows`, they and any other `data` have that leading axis."""
         inputs = [as_input(point[x.name], x, rows) for x in self._parameters]
         if data is not None:
             inputs += [as_input(value, x, rows) for value, x in zip(data, self._data, strict=True)]

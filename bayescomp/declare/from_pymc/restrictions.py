@@ -36,10 +36,6 @@ def probes(prior: JointPrior, names: Sequence[str]) -> dict[str, Any]:
     return {**prior.fixed, **needed.values(z)}
 
 
-def _in_order(x: Any, sign: int) -> Any:
-    return (sign * x[..., 1:] > sign * x[..., :-1]).all()
-
-
 def _chain(transform: Any) -> list[Any]:
     links = getattr(transform, "transform_list", None)
     return [transform] if links is None else [t for link in links for t in _chain(link)]
@@ -49,33 +45,38 @@ def transform_name(variable: Random) -> str:
     return _chain(variable.transform)[-1].name
 
 
-def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> Variable:
-    """Return the condition that a variable's own transform puts on it."""
+def _direction(variable: Random, test: Function, values: dict[str, Any]) -> int:
+    """Return 1 or -1 if a transform allows just the rising or the falling vectors, and else 0."""
+    drawn = values[variable.name]
+    rising = np.sort(drawn, axis=-1)
+    allowed = test(values, _PROBES)[0]
+    for sign, ordered in ((1, rising), (-1, rising[..., ::-1])):
+        already = (drawn == ordered).reshape(_PROBES, -1).all(axis=1)
+        held = test(values | {variable.name: ordered}, _PROBES)[0]
+        if held.mean() > 0.99 and (allowed == already).mean() > 0.999:  # but for ties
+            return sign
+    return 0
+
+
+def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> tuple[Variable, int]:
+    """Return the condition that a variable's own transform puts on it, and its direction."""
     transform, x, inputs = variable.transform, variable.value, variable.draw.owner.inputs
     free = transform.forward(x, *inputs)
     reached = (pt.abs(free) < np.inf).all()
     gap = pt.abs(transform.backward(free, *inputs) - x).max() / pt.abs(x).max()
     test = source.function([reached, gap])
-    values = probes(prior, list(test.shapes))
-    if transform_name(variable) == "ordered" and x.ndim:
-        # Where it is a plain ordering, say so: that still holds when a sweep moves the bounds.
-        rising = np.sort(values[variable.name], axis=-1)
-        up, down, mixed = (
-            test(values | {variable.name: v}, _PROBES)[0]
-            for v in (rising, rising[..., ::-1], values[variable.name])
-        )
-        for sign, held, ordered in ((1, up, rising), (-1, down, rising[..., ::-1])):
-            already = (values[variable.name] == ordered).reshape(_PROBES, -1).all(axis=1)
-            if held.mean() > 0.999 and (mixed == already).mean() > 0.999:
-                return _in_order(x, sign)
+    values, name = probes(prior, list(test.shapes)), transform_name(variable)
+    # A plain ordering is stated as one, so that it still holds when a sweep moves the bounds.
+    if name == "ordered" and (sign := _direction(variable, test, values)):
+        return (sign * x[..., 1:] > sign * x[..., :-1]).all(), sign
     held, gaps = test(values, _PROBES)
-    if held.any() and (gaps[held] > 1e-4).mean() > 0.001:
+    if (gaps[held] > 1e-4).any():
         raise DeclarationError(
-            f"the {transform_name(variable)} transform of {variable.name!r} does not just cut off part of its "
-            "prior, so the prior has no defined mass. Use a distribution with that support, such "
-            "as Dirichlet, ZeroSumNormal or VonMises."
+            f"the {name} transform of {variable.name!r} does not just cut off part of its prior, "
+            "so the prior has no defined mass. Use a distribution with that support, such as "
+            "Dirichlet, ZeroSumNormal or VonMises."
         )
-    return reached
+    return reached, 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,11 +93,26 @@ def _placeholder(name: str, draw: Variable) -> Variable:
     return pt.TensorType(wide(draw.dtype), shape_of(draw))(name)
 
 
-def _own_transform(model: pm.Model, rv: Variable) -> Any:
+def _labelled_like(rv: Variable, value: Variable) -> Variable:
+    if not hasattr(rv.type, "dims"):
+        return value
+    from pytensor.xtensor import as_xtensor  # which warns that it is experimental
+
+    return as_xtensor(value, dims=rv.type.dims)
+
+
+def _own_transform(model: pm.Model, rv: Variable, draw: Variable) -> Any:
     transform = model.rvs_to_transforms.get(rv)
     if transform is None:
         return None
-    default = _default_transform(rv.owner.op, rv)
+    default = _default_transform(draw.owner.op, draw)
+    if hasattr(rv.type, "dims"):
+        if transform.name.replace("_", "") != getattr(default, "name", "").replace("_", ""):
+            raise DeclarationError(
+                f"{rv.name!r} has a transform of its own, which cannot be read from pymc.dims. "
+                "Declare it with the ordinary distribution of the same name."
+            )
+        return None
     # Intervals differ only in the function that gives their bounds.
     bounds = [getattr(getattr(t, "args_fn", None), "__code__", None) for t in (transform, default)]
     same = type(transform) is type(default) and bounds[0] is bounds[1]
@@ -110,7 +125,7 @@ def _value_of(name: str, graph: Variable) -> Array:
             f"the data of {name!r} are a random minibatch, and an evidence needs them all. Pass "
             "the whole array, without total_size=."
         )
-    return evaluated(graph)
+    return evaluated(graphs.without_labels(graph))
 
 
 def _with_density(variable: Random, data: Array) -> Random:
@@ -157,8 +172,10 @@ def snapshot(model: pm.Model) -> Snapshot:
         outputs = list(with_shapes(node, inputs))
         for i, old in enumerate(node.outputs):
             if old in declared:
-                value, transform = _placeholder(old.name, outputs[i]), _own_transform(model, old)
-                randoms[old], outputs[i] = Random(value, outputs[i], None, transform), value
+                draw = graphs.without_labels(outputs[i])
+                value = _placeholder(old.name, draw)
+                randoms[old] = Random(value, draw, None, _own_transform(model, old, draw))
+                outputs[i] = _labelled_like(old, value)
         return outputs
 
     derived = [*model.potentials, *model.deterministics]
@@ -169,9 +186,9 @@ def snapshot(model: pm.Model) -> Snapshot:
         free=[randoms[rv] for rv in model.free_RVs],
         observed=[_with_density(randoms[rv], data) for rv, data in seen.items()],
         data={randoms[rv].value: data.astype(randoms[rv].value.dtype) for rv, data in seen.items()},
-        potentials={x.name: copies[x] for x in model.potentials},
-        deterministics={x.name: copies[x] for x in model.deterministics},
-        constants={x.name: _own_data(x) for x in model.data_vars if type(x.type) is pt.TensorType},
+        potentials={x.name: graphs.without_labels(copies[x]) for x in model.potentials},
+        deterministics={x.name: graphs.without_labels(copies[x]) for x in model.deterministics},
+        constants={x.name: _own_data(x) for x in model.data_vars if graphs.is_dense(x)},
         dims={name: tuple(dims) for name, dims in model.named_vars_to_dims.items()},
         coords={name: values for name, values in model.coords.items() if values is not None},
     )

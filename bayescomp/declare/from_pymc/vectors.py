@@ -1,7 +1,7 @@
 """Vector and matrix priors of PyMC, each built exactly from independent pieces."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import helmert
 
 from bayescomp import distributions as d
+from bayescomp.declare.from_pymc.stacks import joined
 from bayescomp.distributions.base import Distribution, Rule
 from bayescomp.numerics import Array
 
@@ -20,12 +21,6 @@ Widen = Callable[[Distribution, float], Distribution]
 
 def _sum_last(x: Array, axes: int) -> Array:
     return x.sum(axis=tuple(range(-axes, 0)))
-
-
-def _joined(arrays: Sequence[Array], axis: int) -> Array:
-    """Concatenate along an axis counted from the end, broadcasting those before it."""
-    leading = np.broadcast_shapes(*(x.shape[:axis] for x in arrays))
-    return np.concatenate([np.broadcast_to(x, leading + x.shape[axis:]) for x in arrays], axis)
 
 
 class Assembled(Distribution):
@@ -85,7 +80,7 @@ class Assembled(Distribution):
         for (piece, _, scores), value in zip(self._parts, self._take_apart(x)[0], strict=True):
             z = piece.to_normal(value)
             found.append(z.reshape(*z.shape[: z.ndim - len(scores)], math.prod(scores)))
-        return _joined(found, -1)
+        return joined(found, -1)
 
     def log_density(self, x: ArrayLike) -> Array:
         with np.errstate(all="ignore"):
@@ -142,7 +137,7 @@ class RandomWalk(Assembled):
 
     def _assemble(self, *pieces: Array) -> Array:
         first = -len(self.shape)
-        return np.moveaxis(_joined(pieces, first).cumsum(axis=first), first, self._time)
+        return np.moveaxis(joined(pieces, first).cumsum(axis=first), first, self._time)
 
     def _take_apart(self, x: Array) -> tuple[list[Array], Any]:
         first = -len(self.shape)
@@ -168,7 +163,7 @@ class Autoregressive(Assembled):
         return [(self.start, (*others, order)), (self.noise, (*others, length - order))]
 
     def _assemble(self, *pieces: Array) -> Array:
-        x, order = _joined(pieces, -1), self.rho.shape[-1]
+        x, order = joined(pieces, -1), self.rho.shape[-1]
         x = x + np.zeros_like(self.rho[..., :1])
         for t in range(order, x.shape[-1]):
             x[..., t] += (self.rho[..., ::-1] * x[..., t - order : t]).sum(axis=-1)
@@ -208,7 +203,7 @@ class MultivariateStudentT(Assembled):
 
     def _take_apart(self, x: Array) -> tuple[list[Array], Any]:
         white = self.gaussian.to_normal(x)
-        before = _joined([np.zeros(1), white[..., :-1] ** 2], -1).cumsum(axis=-1)
+        before = joined([np.zeros(1), white[..., :-1] ** 2], -1).cumsum(axis=-1)
         scales = np.sqrt(self.nu[..., None] + before)
         stretch = scales * self.gaussian.factor.diagonal(0, -2, -1)
         return [white / scales], -_sum_last(np.log(stretch), len(self.shape))
@@ -227,8 +222,8 @@ class StickBreaking(Assembled):
         return [(d.Beta(self.alpha[..., None], 1.0), (*self.shape[:-1], self.shape[-1] - 1))]
 
     def _assemble(self, *pieces: Array) -> Array:
-        left = _joined([np.ones(1), pieces[0].cumprod(axis=-1)], -1)
-        return left * _joined([1 - pieces[0], np.ones(1)], -1)
+        left = joined([np.ones(1), pieces[0].cumprod(axis=-1)], -1)
+        return left * joined([1 - pieces[0], np.ones(1)], -1)
 
     def _take_apart(self, x: Array) -> tuple[list[Array], Any]:
         left = x[..., ::-1].cumsum(axis=-1)[..., ::-1]
