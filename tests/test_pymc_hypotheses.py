@@ -10,7 +10,7 @@ from scipy import stats
 import bayescomp as bc
 from benchmarks import pymc_problems
 from tests.known import assert_agrees, assert_calibrated, log_normal, one_datum
-from tests.pymc_models import no_compiler, pm, read
+from tests.pymc_models import no_compiler, pm, prior_draws, read
 
 ORDERED = pm.distributions.transforms.ordered
 FREE, POSITIVE = -1.515512, -1.096473  # ln Z of one datum, with mu ~ N(0, 1) and with mu > 0
@@ -54,6 +54,31 @@ def test_ordered_values_are_renormalised_and_stay_ordered_under_other_priors():
     assert_agrees(log_evidence(hypothesis), math.log(2 / 3 / 4))
     assert_agrees(log_evidence(hypothesis.with_priors({"x": bc.Uniform(0, 3)})), math.log(2 / 4))
     assert "ordered transform of 'x'" in hypothesis.notes[0]
+
+
+def test_many_ordered_values():
+    def model():
+        x = pm.Uniform("x", 0, 1, shape=12, transform=ORDERED, initval=np.arange(1, 13) / 13)
+        pm.Binomial("y", 20, x[2], observed=9)
+
+    hypothesis = read(model)  # the third smallest of twelve is Beta(3, 10)
+    assert_agrees(log_evidence(hypothesis), stats.betabinom(20, 3, 10).logpmf(9))
+    x = stats.beta(3, 10).ppf((np.arange(4000) + 0.5) / 4000)
+    exact = math.log(stats.binom(20, x / 2).pmf(9).mean())
+    assert_agrees(log_evidence(hypothesis.with_priors({"x": bc.Uniform(0, 0.5)})), exact)
+
+
+def test_an_ordered_vector_with_a_parent_has_the_density_of_sorted_draws():
+    def model():
+        pm.Gamma("x", 2, pm.HalfNormal("s"), shape=5, transform=ORDERED, initval=np.arange(1.0, 6))
+
+    hypothesis = read(model)
+    z, values = prior_draws(hypothesis, 9)
+    block, x = hypothesis.prior.blocks["x"], values["x"]
+    exact = stats.gamma(2, scale=1 / values["s"]).logpdf(x).sum(axis=1) + math.log(120)
+    np.testing.assert_allclose(block.log_density(values), exact)
+    np.testing.assert_allclose(block.to_normal(values), z[:, 1:], atol=1e-7)
+    assert (np.diff(x) > 0).all()
 
 
 def test_ordering_unlike_components_is_not_sorting():
@@ -197,7 +222,7 @@ def test_a_later_set_data_changes_nothing():
         datum(0.0)
     result = bc.compare({"free": model, "null": null}, seed=1, sensitivity=False)
     pm.set_data({"sd": 9.0, "x": [2.0, 3.0], "d": [7.0, 8.0]}, model=model)
-    wider = result.with_priors({"mu": bc.Normal(0, 3)})
+    wider = result.with_priors({"mu": pm.Normal.dist(0, 3)})
     assert_agrees(wider["free"].log_evidence, log_normal(1, 0, math.sqrt(10)))
     fixed = result.with_priors({"mu": 0.5})["free"].log_evidence
     assert fixed.value == pytest.approx(log_normal(1, 0.5, 1))
@@ -257,6 +282,19 @@ def test_minibatches_and_other_objects_are_refused():
         read(lambda: pm.Normal("y", pm.Normal("mu"), observed=[1.0], total_size=9))
     with pytest.raises(bc.DeclarationError, match="expected a pm.Model"):
         bc.compare({"a": one_datum(), "b": one_datum()})
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental")
+def test_a_model_written_with_named_dimensions():
+    def model():
+        import pymc.dims as pmd
+
+        pm.modelcontext(None).add_coords({"site": ["a", "b"]})
+        mu = pmd.Normal("mu", 0, 1, dims="site")
+        pmd.HalfNormal("idle", 1)
+        pmd.Normal("y", mu, 1, observed=pmd.Data("d", [1.0, 1.0], dims="site"), dims="site")
+
+    assert_agrees(log_evidence(read(model)), 2 * FREE)
 
 
 def test_a_bambi_model():
