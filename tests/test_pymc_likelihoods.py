@@ -3,12 +3,13 @@
 import cloudpickle
 import numpy as np
 import pytensor
+import pytensor.sparse
 import pytensor.tensor as pt
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytensor.compile.ops import wrap_py
-from scipy import stats
+from scipy import sparse, stats
 
 import bayescomp as bc
 from tests.pymc_models import PYTHON, batch_log_likelihood, no_compiler, pm, prior_draws, read
@@ -22,6 +23,11 @@ N = pm.Normal.dist
 @wrap_py(itypes=[pt.dvector], otypes=[pt.dscalar])
 def black_box(b):
     return np.asarray(np.sort(b)[1])
+
+
+def sparse_product(b):
+    design = pytensor.sparse.as_sparse_variable(sparse.csr_matrix(np.eye(3)[GROUP]))
+    return pytensor.sparse.structured_dot(design, b[:, None])[:, 0]
 
 
 def recurrence(b, s):
@@ -71,6 +77,7 @@ MODELS = {
     "branches": lambda b, s: pm.Normal("y", pytensor.ifelse(b[0] > 0, b[1], s), 1, observed=Y),
     "interpolation": lambda b, s: pm.Normal("y", pt.interp(Y * s, [-1, 0, 1], b), 1, observed=Y),
     "linear system": lambda b, s: pm.Normal("y", pt.linalg.solve(X[:3] + b, X.T), s, observed=X.T),
+    "sparse": lambda b, s: pm.Normal("y", sparse_product(b), s, observed=Y),
     "scan": recurrence,
     "Gaussian process": gaussian_process,
     "two variables": two_variables,

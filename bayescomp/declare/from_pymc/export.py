@@ -1,20 +1,20 @@
 """What a PyMC model adds to posterior draws: Deterministics, pointwise densities and labels."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pytensor.graph import Variable
 
-from bayescomp.declare.batching import Point
+from bayescomp.declare.batching import Batched, Caller, Point, until_consistent
 from bayescomp.declare.from_pymc import graphs
 from bayescomp.declare.from_pymc.observations import Simulator
-from bayescomp.declare.from_pymc.program import as_input
+from bayescomp.declare.from_pymc.program import Output, as_input
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot
 from bayescomp.numerics import Array
 
-_ROWS = 500
 
 
 def _labels(values: Sequence[Any]) -> Array:
@@ -23,16 +23,13 @@ def _labels(values: Sequence[Any]) -> Array:
     return array if array.dtype != object else np.array([str(value) for value in values])
 
 
-def _at_rows(
-    source: Snapshot, outputs: dict[str, Variable], values: Point, count: int
-) -> dict[str, Array]:
-    if not outputs:
-        return {}
-    function, parts = source.function(list(outputs.values())), []
-    for start in range(0, count, _ROWS):
-        rows = {name: x[start : start + _ROWS] for name, x in values.items()}
-        parts.append(function(rows, min(_ROWS, count - start)))
-    return dict(zip(outputs, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+def _at_rows(source: Snapshot, graph: Variable, values: Point, count: int) -> Array:
+    function = Output(source.function([graph]))
+    shapes = {v.name: v.shape for v in source.free if v.name in function.names}
+    shape = np.shape(function(**{name: values[name][0] for name in shapes}))
+    each = Batched(Caller(lambda point: function(**point), "an export", shapes, shape))
+    rows = {name: values[name].reshape(count, *(s or (1,))) for name, s in shapes.items()}
+    return until_consistent(partial(each, rows, count)).astype(graph.dtype, copy=False)
 
 
 def exported(
@@ -59,8 +56,8 @@ def exported(
     settled = {n: g for n, g in source.deterministics.items() if not graphs.is_random([g])}
     densities = {variable.name: variable.log_density for variable in source.observed}
     return {
-        "derived": derived | _at_rows(source, settled, values, count),
-        "log_likelihood": _at_rows(source, densities, values, count),
+        "derived": derived | {n: _at_rows(source, g, values, count) for n, g in settled.items()},
+        "log_likelihood": {n: _at_rows(source, g, values, count) for n, g in densities.items()},
         "observed": {value.name: data for value, data in source.data.items()},
         "constants": source.constants,
         "dims": source.dims,

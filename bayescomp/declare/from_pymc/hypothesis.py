@@ -17,7 +17,8 @@ from bayescomp.declare.from_pymc.families import IMPROPER
 from bayescomp.declare.from_pymc.observations import DataFunction, Likelihood, total
 from bayescomp.declare.from_pymc.ordered import in_order
 from bayescomp.declare.from_pymc.priors import require_determined, translated
-from bayescomp.declare.from_pymc.restrictions import Potential, Scalar, reachable, transform_name
+from bayescomp.declare.from_pymc.program import Output
+from bayescomp.declare.from_pymc.restrictions import Potential, reachable, transform_name
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, snapshot
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import clean_priors, joint_prior
@@ -178,9 +179,9 @@ def _parts(model: pm.Model, prior_potentials: Iterable[str]) -> tuple[dict[str, 
         parts["observed"] = likelihood.observed
     if as_prior:
         conditions.append(pt.neq(total(as_prior), -np.inf))
-        weight = Scalar(source.function([total(as_prior)]))
+        weight = Output(source.function([total(as_prior)]))
     if conditions:
-        parts["constraint"] = Scalar(source.function([pt.all(pt.stack(conditions))]))
+        parts["constraint"] = Output(source.function([pt.all(pt.stack(conditions))]))
     return parts, weight
 
 

@@ -201,6 +201,16 @@ class Function:
         return [x if len(x) == rows else np.broadcast_to(x, (rows, *x.shape[1:])) for x in found]
 
 
+class Output(TakesNames):
+    """The one output of a function, for a point or a batch given by name."""
+
+    def __init__(self, function: Function) -> None:
+        self._function, self.names = function, list(function.shapes)
+
+    def __call__(self, /, **point: Any) -> Array:
+        return self._function(point, rows_in(point, self._function.shapes))[0]
+
+
 def as_input(value: Any, variable: Variable, rows: int | None) -> Array:
     """Give a value the type and shape of a variable, or of a batch of it."""
     array, shape = np.asarray(value, dtype=variable.dtype), variable.type.shape

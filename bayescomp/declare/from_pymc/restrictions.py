@@ -19,16 +19,6 @@ _PROBES = 4000
 _FLOOR = -500.0  # a penalty this large stands for -inf
 
 
-class Scalar(TakesNames):
-    """One number or truth value for each point."""
-
-    def __init__(self, function: Function) -> None:
-        self._function, self.names = function, list(function.shapes)
-
-    def __call__(self, /, **point: Any) -> Array:
-        return self._function(point, rows_in(point, self._function.shapes))[0]
-
-
 def probes(prior: JointPrior, names: Sequence[str]) -> dict[str, Any]:
     """Return the same draws from the prior every time, for some parameters and their parents."""
     needed = prior.ancestry(names)

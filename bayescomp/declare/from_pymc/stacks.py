@@ -78,6 +78,20 @@ def _search_sorted(side: Any, edges: Array, x: Array) -> Array:
     return np.searchsorted(edges.ravel(), x, side)
 
 
+def _gather(axes: int, x: Array, *indices: Array) -> Array:
+    """Index each row of a stack by its own whole numbers."""
+    ndim = max(index.ndim for index in indices)
+    rows = np.indices(x.shape[:axes] + (1,) * (ndim - axes), sparse=True)[:axes]
+    lined_up = (np.expand_dims(i, tuple(range(axes, axes + ndim - i.ndim))) for i in indices)
+    return x[(*rows, *lined_up)]
+
+
+def _is_gather(op: Any, node: Apply) -> bool:
+    sliced = any(isinstance(entry, slice) for entry in getattr(op, "idx_list", ()))
+    whole = all("int" in index.dtype for index in node.inputs[1:])
+    return op is not node.op and whole and not sliced
+
+
 def stacked_kernel(op: Any, node: Apply) -> Callable[..., Array] | None:
     """Return a function that does an operation to every row at once, if there is one."""
     name, first, core = type(op).__name__, node.inputs[0], 0
@@ -95,6 +109,8 @@ def stacked_kernel(op: Any, node: Apply) -> Callable[..., Array] | None:
         return partial(_join, op.axis % core - core)
     if name == "Join" and core and isinstance(first, Constant):  # PyTensor 2 passes the axis
         return partial(_join_after_axis, first.data.item() % core - core)
+    if name in ("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1") and _is_gather(op, node):
+        return partial(_gather, node.op.batch_ndim(node))
     if name == "SearchsortedOp" and len(node.inputs) == 2 and all(first.broadcastable[:-1]):
         return partial(_search_sorted, op.side)
     return {"Dot": _product, "Det": np.linalg.det}.get(name)
