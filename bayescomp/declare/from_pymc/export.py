@@ -16,7 +16,6 @@ from bayescomp.declare.from_pymc.snapshot import Random, Snapshot
 from bayescomp.numerics import Array
 
 
-
 def _labels(values: Sequence[Any]) -> Array:
     """Return numbers and dates as they are, and anything else as text."""
     array = pd.Index(values, tupleize_cols=False).to_numpy()

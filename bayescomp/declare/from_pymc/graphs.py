@@ -15,7 +15,6 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Apply, Constant, Variable, rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.ifelse import IfElse
 from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
@@ -104,10 +103,12 @@ def _plain(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
         return copied(op.inner_outputs, _plain, dict(zip(op.inner_inputs, inputs, strict=True)))
     if type(op).__name__ in ("StructuredDot", "Dot") and not all(map(is_dense, inputs)):
         # PyTensor cannot batch a sparse product, and a design with so few columns is small.
-        dense = [constant(x.data.toarray()) if issparse(getattr(x, "data", 0)) else x for x in inputs]
+        dense = [
+            constant(x.data.toarray()) if issparse(getattr(x, "data", 0)) else x for x in inputs
+        ]
         if all(map(is_dense, [*dense, *node.outputs])):
             return [pt.dot(*dense)]
-    if isinstance(op, IfElse):  # each row of a batch takes its own branch
+    if type(op).__name__ == "IfElse":  # each row of a batch takes its own branch
         branches = zip(inputs[1 : 1 + op.n_outs], inputs[1 + op.n_outs :], strict=True)
         return [pt.switch(inputs[0], yes, no) for yes, no in branches]
     # Left as a check, one bad row would raise for its whole batch.

@@ -9,11 +9,10 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from bayescomp.declare.from_pymc.program import Function, TakesNames, rows_in
+from bayescomp.declare.from_pymc.program import Function
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot
 from bayescomp.declare.prior import JointPrior
 from bayescomp.errors import DeclarationError
-from bayescomp.numerics import Array
 
 _PROBES = 4000
 _FLOOR = -500.0  # a penalty this large stands for -inf
