@@ -88,7 +88,7 @@ def _gather(axes: int, x: Array, *indices: Array) -> Array:
 
 def _is_gather(op: Any, node: Apply) -> bool:
     sliced = any(isinstance(entry, slice) for entry in getattr(op, "idx_list", ()))
-    whole = all("int" in index.dtype for index in node.inputs[1:])
+    whole = all("int" in getattr(index, "dtype", "") for index in node.inputs[1:])
     return op is not node.op and whole and not sliced
 
 
