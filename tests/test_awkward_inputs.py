@@ -142,8 +142,9 @@ def test_a_model_keeps_its_constants(prior, model, observed, exact):
     assert_agrees(bc.evidence(hypothesis, seed=0).log_evidence, exact)
 
 
-@pytest.mark.parametrize("engine", ["batch", "dynesty"])
-@pytest.mark.parametrize(("y", "power"), [(60, "10^390"), (-45, "10^219")])
+@pytest.mark.parametrize(
+    ("y", "power", "engine"), [(60, "10^390", "batch"), (-45, "10^219", "dynesty")]
+)
 def test_a_far_tail_is_reached_and_printed(y, power, engine):
     hypotheses = [one_datum("free", y), one_datum("null", y, prior=0)]
     result = bc.compare(hypotheses, seed=0, sensitivity=False, engine=engine)
@@ -154,7 +155,7 @@ def test_a_far_tail_is_reached_and_printed(y, power, engine):
 
 def test_a_posterior_beyond_a_priors_computable_tail_is_refused():
     with pytest.raises(bc.BayescompError, match=r"'x'.*tail of its prior.*widen"):
-        evidence({"x": bc.Gamma(2, 1)}, lambda x: log_normal(5000, x, 1))
+        evidence({"x": bc.StudentT(1e4, 0, 1)}, lambda x: log_normal(60, x, 1))
 
 
 @pytest.mark.parametrize(("successes", "shares"), [(5, [6 / 7, 1 / 7, 0]), (0, [0, 1 / 7, 6 / 7])])

@@ -43,8 +43,9 @@ def test_data_as_people_hold_them_give_the_same_bits(observed):
 
 def test_pandas_columns_inside_a_model():
     table = pd.DataFrame({"x": X, "y": Y, "sd": 1})
+    x, sd = table.x, table.sd
     found = log_evidence(
-        {"a": bc.Normal(0, 2)}, model=lambda a: bc.Normal(a * table.x, table.sd), observed=table.y
+        {"a": bc.Normal(0, 2)}, model=lambda a: bc.Normal(a * x, sd), observed=table.y
     )
     assert_agrees(found, gaussian_evidence(np.eye(8) + 4 * np.outer(X, X)))
 

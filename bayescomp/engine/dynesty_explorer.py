@@ -15,7 +15,7 @@ from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
 from bayescomp.numerics import Array, Estimate
 
-_CUBE_EDGE = 1e-13  # the unit cube cannot resolve a posterior further out than about 7 sd
+_CUBE_EDGE = 1e-11  # the unit cube cannot follow a posterior much further out than this
 
 
 class _InOrder:
@@ -87,7 +87,9 @@ def explore_with_dynesty(
             rstate=rng,
         )
         for step in sampler.sample(dlogz=0.1, save_bounds=False):
-            if meter.left < reserve or np.minimum(step.ustar, 1 - step.ustar).min() < _CUBE_EDGE:
+            if np.minimum(step.ustar, 1 - step.ustar).min() < _CUBE_EDGE:
+                return explore(meter, survey, live, rng)
+            if meter.left < reserve:
                 finished = False
                 break
         for _ in sampler.add_live_points():

@@ -16,7 +16,6 @@ from bayescomp.numerics import Array, Estimate, effective_size, log_sum, normali
 _KEPT = 0.4  # share of the live points that survives a level
 _RESOLVED = 0.35  # effective share of live points at which plain averaging finishes the sum
 _NESTED_DEPTH = 10.0  # nats of compression after which tempering is the cheaper way down
-_MOST_DRIFT = 3.5
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class _State:
         variance = float(gaps.var())
         # Around a single peak this variance is d/2, and the tail points the other way.
         tailed = variance > self.z.shape[1] + 2 and np.mean(gaps**3) > 0.3 * variance**1.5
-        return self.drift > _MOST_DRIFT or tailed
+        return self.drift > max(3.5, 0.12 * math.sqrt(len(self.z))) or tailed
 
     @property
     def size(self) -> float:
@@ -168,7 +167,8 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
     descent, volume = _Descent(meter, live, rng), survey.log_volume
     state = _State(survey.z, survey.log_likelihood, Level(), volume.value, volume.error**2)
     state = descent.refill(state) if descent.affordable() else state
-    stint, scores = _NESTED_DEPTH, []
+    # In many dimensions a few nats of nesting find no more than tempering does, at far more cost.
+    stint, scores = _NESTED_DEPTH * min(12 / meter.target.dims, 1) ** 2, []
     nested_until, tempered = state.log_mass - stint, []
     while descent.affordable() and not descent.resolved(state):
         if state.log_mass > nested_until and not tempered:
@@ -180,7 +180,7 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
         if state.in_transition:
             # Tempering has met a phase transition, as when a noise level is free. Nested sampling
             # has none, so it takes over from before the trouble began.
-            state, tempered, stint = tempered[0], [], 2 * stint
+            state, tempered, stint = tempered[0], [], max(2 * stint, _NESTED_DEPTH)
             nested_until = state.log_mass - stint
     parts = [*state.dead, (state.z, state.log_likelihood, state.log_weights)]
     z, values, log_weights = (np.concatenate(part) for part in zip(*parts, strict=True))

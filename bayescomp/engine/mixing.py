@@ -52,7 +52,9 @@ class Mixer:
         split = int((side[parents] == 0).sum())
         groups = [slice(0, split), slice(split, None)]
         jump_rate = self._walk(walkers, list(zip(groups, shapes, halves, strict=True)))
-        self._adjust_effort(jump_rate < (0.55 if level.power else 0.22), shapes)
+        self._adjust_effort(
+            jump_rate < (0.55 if level.power else 0.22) * min(40 / cloud.z.shape[1], 1), shapes
+        )
         return walkers.z, walkers.log_likelihood
 
     def _adjust_effort(self, struggling: bool, shapes: list[Shape]) -> None:

@@ -14,7 +14,8 @@ from bayescomp.errors import NoSupportError
 from bayescomp.numerics import Array, Estimate, log_mean, log_standard_normal, resample
 
 _TRIES = 4096
-_POPULATION = 1500
+_POPULATION = 800
+_ROUNDS = 8
 
 
 def _seeds(allowed: Callable[[Array], Array], dims: int, rng: np.random.Generator) -> Array:
@@ -47,9 +48,9 @@ def fill_region(
     meter = Meter(inside, 1 << 62)
     mixer = Mixer(meter, rng)
     count = max(_POPULATION, 30 * target.dims)
-    for number in range(13):
+    for number in range(_ROUNDS + 1):
         cloud = Cloud.even(z, np.zeros(len(z)))
-        parents = resample(cloud.weights, count if number < 12 else max(size, count), rng)
+        parents = resample(cloud.weights, count if number < _ROUNDS else max(size, count), rng)
         z = mixer.spread(cloud, parents, Level())[0]
     fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True)[0]
     shape = replace(fitted, tails=0.2)

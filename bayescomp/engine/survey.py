@@ -48,7 +48,7 @@ def _allowed_draws(meter: Meter, size: int, rng: np.random.Generator) -> Survey:
     if count >= min(size, SURVEY_SIZE) / 8:
         volume = Estimate(math.log(count / draws), math.sqrt(1 / count - 1 / draws))
     else:
-        z, volume = fill_region(target, z, draws, size, rng)
+        z, volume = fill_region(target, z, draws, size // 4, rng)
     z = z[:size]
     return Survey(z, meter(z), volume, len(z))
 
@@ -76,9 +76,13 @@ def survey_prior(meter: Meter, search: float, rng: np.random.Generator) -> Surve
         draws += part.draws
         # A level likelihood may hide a step, but is far more often simply level.
         level = len(supported) >= _ENOUGH
-        limit = size * (4 if level else 256 if meter.target.allowed is None else 8)
+        limit = (
+            size * (4 if level else 256) if meter.target.allowed is None else size * 8 * (not level)
+        )
         found = (supported > supported.min(initial=np.inf)).sum() >= _ENOUGH
-        if draws >= size and (found or draws + part.draws > min(limit, allowance)):
+        if (draws >= size or meter.target.allowed) and (
+            found or draws + part.draws > min(limit, allowance)
+        ):
             break
     if not len(supported):
         raise NoSupportError(
