@@ -24,7 +24,12 @@ _HOMES = {
     "analysis.intervals": ["Interval"],
     "calibration.tails": ["PValue"],
     "numerics": ["Estimate"],
-    "front.sensitivity": ["Sensitivity"],
+    "front.calibration": [
+        "Average", "Calibration", "Intervals", "Prediction", "SelfTest", "Sequential",
+        "Significance",
+    ],
+    "front.sensitivity": ["Grid", "OddsCurve", "RatioCurve", "Sensitivity"],
+    "sensitivity.jeffreys": ["jeffreys_prior"],
 }  # fmt: skip
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayescomp.declare.batching import Batched, Caller, Point, Values, rows_of
+from bayescomp.declare.calling import bound
 from bayescomp.declare.data_model import DataModel
 from bayescomp.declare.failures import Explain, Failures
 from bayescomp.declare.hypothesis import Hypothesis
@@ -22,10 +23,6 @@ _LIKELIHOOD_REMEDY = (
 )
 # Heavy-tailed proposals go where the prior is below 1e-11 and ordinary formulas overflow.
 REMOTE = 7.0
-
-
-def _bound(function: Callable[..., Any], fixed: Point, point: Point) -> Any:
-    return function(**point, **fixed)
 
 
 def _truth(function: Callable[[Point], Any], point: Point) -> Any:
@@ -67,7 +64,7 @@ class Evaluator:
         fixed = {
             name: value for name, value in self.hypothesis.prior.fixed.items() if name in names
         }
-        return partial(_bound, function, fixed)
+        return partial(bound, function, fixed)
 
     def _caller(self, function: Callable[[Point], Any], what: str, names: list[str]) -> Caller:
         blocks = self.hypothesis.prior.blocks

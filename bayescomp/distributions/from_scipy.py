@@ -65,10 +65,12 @@ class SciPy(Distribution):
     def reach(self) -> float:  # type: ignore[override]
         for reach in (TAIL_REACH, 20.0, 12.0, 8.0):
             try:
-                with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
-                    if np.isfinite([self._quantiles(np.asarray(z)) for z in (-reach, reach)]).all():
-                        return reach
-            except (ArithmeticError, RuntimeError, ValueError, Warning):
+                with np.errstate(all="ignore"), warnings.catch_warnings(record=True) as seen:
+                    warnings.simplefilter("always")
+                    ends = [self._quantiles(np.asarray(z)) for z in (-reach, reach)]
+                if np.isfinite(ends).all() and not seen:
+                    return reach
+            except (ArithmeticError, RuntimeError, ValueError):
                 continue
         return 7.0
 

@@ -36,7 +36,7 @@ class Exploration:
 
 
 def live_points(dims: int, scale: float) -> int:
-    return int(max(800, 50 * min(dims, 24), 24 * dims) * scale)
+    return int(max(800, 40 * min(dims, 25), 14 * dims) * scale)
 
 
 def _rank_score(new: Array, old: Cloud) -> float:

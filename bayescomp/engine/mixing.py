@@ -33,7 +33,12 @@ class Mixer:
 
     def _fit(self, cloud: Cloud) -> Shape:
         if (self.effort or self.meter.symmetry) and cloud.size > 3 * self.meter.target.dims + 6:
-            shape, plain = fit_shapes(cloud, self.meter, self.rng, warp=self.effort > 1)
+            shape, plain = fit_shapes(
+                cloud,
+                self.meter,
+                self.rng,
+                warp=self.effort > 1 and cloud.size > 8 * self.meter.target.dims,
+            )
             if len(shape.mixture) > 1 or shape.warps or shape.fold:
                 self.components = max(self.components, len(shape.mixture))
                 self.modes = max(self.modes, plain.mixture.modes())
@@ -77,7 +82,7 @@ class Mixer:
         log_q, memory = density(walkers.z), np.ones(count)
         rates = {"jump": 1.0, "slide": 0.0}
         first_rate = 0.0
-        for number in range(14 + dims // 2):
+        for number in range(min(14 + dims // 2, 26)):
             if self.meter.left < count:
                 break
             if number % 5 == 4:
