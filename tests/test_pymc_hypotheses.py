@@ -144,6 +144,20 @@ def test_a_soft_potential_counts_on_the_side_that_is_named():
     assert_agrees(result.with_priors({"mu": bc.Normal(0, 4)})["model"].log_evidence, as_prior(4))
 
 
+def test_sweeps_renormalise_a_soft_prior_potential():
+    def model():
+        mu = pm.Normal("mu", 0, 1)
+        pm.Potential("pull", -(mu**2) / 2)
+        datum(mu)
+
+    result = bc.compare([read(model, prior_potentials=["pull"]), one_datum(prior=0.0)], seed=1)
+    table = result.sensitivity.table().query("hypothesis == 'model' and kind == 'width'")
+    assert table.factor.max() == pytest.approx(10)
+    for row in table.itertuples():
+        exact = log_normal(1, 0, math.sqrt(1 + 1 / (1 + row.factor**-2)))
+        assert_agrees(bc.Estimate(row.log_evidence, row.error), exact)
+
+
 @imputing
 def test_missing_values_are_integrated_out():
     hypothesis = read(lambda: datum(y=np.r_[1.0, np.full(300, np.nan)]))
