@@ -118,7 +118,7 @@ class _Descent:
         z, values = self.mixer.spread(cloud, resample(cloud.weights, count, self.rng), level)
         self.memory = max(self.memory, self.mixer.memory)
         # Every component needs points of its own in each half, or small modes die by chance.
-        wanted = 25 * (z.shape[1] + 2) * self.mixer.components
+        wanted = 25 * (z.shape[1] + 2) * (self.mixer.components - 1)
         self.live = min(max(self.live, wanted), 6 * self.base)
         return z, values, _rank_score(values, cloud)
 
