@@ -39,7 +39,7 @@ def _users_lines(error: BaseException | None, path: Path) -> list[traceback.Fram
     if error is None:
         return []
     own = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame, path)]
-    return _users_lines(error.__cause__, path) or own
+    return _users_lines(error.__cause__, path) or own or _users_lines(error.__context__, path)
 
 
 @contextmanager

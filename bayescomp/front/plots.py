@@ -11,10 +11,10 @@ from bayescomp.analysis.sketch import scalars
 from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
 from bayescomp.reports.figures import diagnostics, odds, posteriors, sweeps
 from bayescomp.reports.figures.style import axes_or_new, rows_size
-from bayescomp.reports.sections import MOST_DRAWN, comparable_fits, declared_odds
+from bayescomp.reports.sections import MOST_DRAWN, comparable_fits
 from bayescomp.reports.sensitivity_text import verdict_text
 from bayescomp.reports.text import headline_texts, shown_order
-from bayescomp.sensitivity.analyses import Grid, RatioCurve
+from bayescomp.sensitivity.analyses import Grid, OddsCurve, RatioCurve
 from bayescomp.sensitivity.findings import Findings
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class ComparisonPlots:
         standing = self._result.standing
         a = a or next(name for name in standing.ranking if name != b)
         b = b or next(name for name in standing.ranking if name != a)
-        return odds.draw_odds(declared_odds(standing, a, b), axes_or_new(ax))
+        return odds.draw_odds(OddsCurve.between(standing, a, b), axes_or_new(ax))
 
     def sensitivity(
         self, parameter: str | None = None, *, kind: str = "width", ax: Any = None

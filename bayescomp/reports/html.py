@@ -28,15 +28,13 @@ nav a { color: inherit; opacity: .8; }
 #s0 h2 { margin-top: 1.2rem; } #s0 h2 + p { font-size: 1.15rem; font-weight: 600; }
 .caption, summary { font-size: .9rem; font-weight: 600; margin: 1.2rem 0 .2rem; }
 summary { cursor: pointer; }
-.tables { display: flex; flex-wrap: wrap; gap: 0 3rem; } .tables > * { max-width: 100%; }
+.row { display: flex; flex-wrap: wrap; gap: 0 2.5rem; } .row > * { max-width: 100%; }
 .table { margin: .3rem 0 1rem; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid var(--rule); vertical-align: top; }
 th { border-bottom: 2px solid #8888; vertical-align: bottom; }
 tr > :first-child { padding-left: 0; }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr));
-  gap: 1.2rem 2rem; margin: 1.2rem 0; }
-figure { margin: 0; break-inside: avoid; }
+figure { flex: 0 1 28rem; margin: 1rem 0; break-inside: avoid; }
 img { width: 100%; height: auto; background: #fff; border-radius: 4px; }
 figcaption { font-size: .85rem; opacity: .85; }
 @media (max-width: 32rem) { table { font-size: .8rem; } th, td { padding: .3rem .35rem; }
@@ -86,7 +84,7 @@ def _figure(picture: Picture) -> str:
 
 def _block(block: Block) -> str:
     if isinstance(block, str):
-        return f"<p>{_text(block)}</p>"
+        return block and f"<p>{_text(block)}</p>"
     if isinstance(block, Bullets):
         items = "".join(f"<li>{_text(item)}</li>" for item in block.items)
         return items and f"<ul>{items}</ul>"
@@ -95,10 +93,9 @@ def _block(block: Block) -> str:
 
 def _blocks(blocks: Sequence[Block]) -> str:
     parts = []
-    for kind, run in groupby(filter(None, blocks), type):
+    for abreast, run in groupby(blocks, lambda b: isinstance(b, Picture | Table)):
         markup = "\n".join(map(_block, run))
-        group = {Picture: "figures", Table: "tables"}.get(kind)  # these sit side by side
-        parts.append(f'<div class="{group}">{markup}</div>' if group else markup)
+        parts.append(f'<div class="row">{markup}</div>' if abreast else markup)
     return "\n".join(parts)
 
 

@@ -5,11 +5,15 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cached_property
+from inspect import getmembers
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from bayescomp.analysis.odds import label
+from bayescomp.calibration.sampling import Sampling
 from bayescomp.reports.methods import methods
 from bayescomp.reports.sections import prior_verdict
 from bayescomp.reports.subject import Subject
@@ -70,17 +74,24 @@ def _factor(subject: Subject, a: str, b: str) -> dict[str, Any]:
     }
 
 
-def _findings(findings: Findings) -> dict[str, Any]:
-    derived = ("robust", "category_stable", "complete", "log_range", "influence", "tipping_points")
-    return {name: getattr(findings, name) for name in derived} | _fields(findings)
+def _attributes(record: Any) -> dict[str, Any]:
+    """Return a record's fields, after the public properties that are derived from them."""
+    derived = getmembers(
+        type(record), lambda member: isinstance(member, property | cached_property)
+    )
+    return {name: getattr(record, name) for name, _ in derived if name[0] != "_"} | _fields(record)
 
 
 def _analysis(record: Any) -> dict[str, Any]:
-    if isinstance(record, Findings):
-        return {"analysis": "sweep"} | _findings(record)
-    # Users hold subclasses that add only methods; the name is that of the record itself.
-    base = next(c for c in type(record).__mro__ if "__dataclass_fields__" in vars(c))
-    return {"analysis": re.sub(r"\B(?=[A-Z])", "_", base.__name__).lower()} | _fields(record)
+    kind = "Sweep" if isinstance(record, Findings) else type(record).__name__
+    found = {"analysis": re.sub(r"\B(?=[A-Z])", "_", kind).lower()} | _attributes(record)
+    if isinstance(record, Sampling):
+        found["p_values"] = [
+            {"for": a, "over": b} | _attributes(record.p_value(a, b))
+            for a, b in permutations(record.names, 2)
+            if not math.isnan(record.observed_log_bayes_factor(a, b).value)
+        ]
+    return found
 
 
 def json_text(subject: Subject) -> str:
@@ -98,7 +109,7 @@ def json_text(subject: Subject) -> str:
         "fit_p_value": standing.fit_p_value,
         "hypotheses": [_hypothesis(subject, name) for name in standing.outcomes],
         "bayes_factors": [_factor(subject, *pair) for pair in pairs(standing) if standing.reliable],
-        "sensitivity": _findings(subject.findings) if subject.findings else None,
+        "sensitivity": _attributes(subject.findings) if subject.findings else None,
         "analyses": [_analysis(record) for record in subject.analyses],
         "methods": paragraph,
         "references": references,

@@ -46,7 +46,7 @@ def _table(table: Table) -> str:
     return "\n".join([
         r"\begin{table}",
         r"\centering\small",
-        rf"\caption{{{_text(table.caption)}}}",
+        rf"\caption{{{_text(table.caption)}}}\smallskip",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\hline", header, r"\hline", *rows, r"\hline",
         r"\end{tabular}",

@@ -1,6 +1,5 @@
 """What a report says, and in what order."""
 
-import math
 from functools import partial
 from itertools import islice
 
@@ -54,12 +53,6 @@ def _verdict(subject: Subject) -> Section:
     return Section("Verdict", blocks)
 
 
-def declared_odds(standing: Standing, a: str, b: str) -> OddsCurve:
-    first, second = (standing.prior_probabilities[standing.known(name)] for name in (a, b))
-    share = first / (first + second) if first + second else math.nan
-    return OddsCurve(a, b, standing.log_bayes_factor(a, b), share)
-
-
 def _factors(standing: Standing) -> Section:
     pairs, rivals = tables.pairs(standing), len(standing.outcomes) - 1
     caption = f"Strength is on the {SCALE_NAMES[standing.scale]} scale"
@@ -71,8 +64,8 @@ def _factors(standing: Standing) -> Section:
         "Probabilities before and after the data.",
         rows_size(len(standing.outcomes)),
     )
-    curve = odds_picture(declared_odds(standing, *standing.ranking[:2]))
-    return Section("Bayes factors", [*blocks, tables.split_table(standing), probabilities, curve])
+    curve = odds_picture(OddsCurve.between(standing, *standing.ranking[:2]))
+    return Section("Bayes factors", [*blocks, probabilities, curve])
 
 
 def comparable_fits(sketches: dict[str, Sketch]) -> tuple[dict[str, FitBand], list[str]]:
@@ -89,7 +82,7 @@ def comparable_fits(sketches: dict[str, Sketch]) -> tuple[dict[str, FitBand], li
     return fits, reasons
 
 
-def _fit(sketches: dict[str, Sketch]) -> Section:
+def _fit(standing: Standing, sketches: dict[str, Sketch]) -> Section:
     fits, reasons = comparable_fits(sketches)
     caption = (
         "The data and each prediction. Bands hold 95% of the posterior of the prediction. Bars on "
@@ -98,7 +91,10 @@ def _fit(sketches: dict[str, Sketch]) -> Section:
     if any(fit.simulated for fit in fits.values()):
         caption += " A band marked as simulations holds 95% of simulated data instead."
     picture = Picture(partial(posteriors.draw_fit, fits, None), caption)
-    return Section("Fit to the data", [picture, Bullets(reasons)] if fits else [])
+    figure: list[Block] = [picture] if fits else []
+    return Section(
+        "Fit to the data", [*figure, tables.split_table(standing), Bullets(reasons if fits else [])]
+    )
 
 
 def _priors(standing: Standing) -> Section:
@@ -114,19 +110,18 @@ def _priors(standing: Standing) -> Section:
 
 def _posteriors(standing: Standing, sketches: dict[str, Sketch]) -> Section:
     blocks: list[Block] = []
-    pictures = []
     for name in shown_order(standing):
         outcome = standing.outcomes[name]
         title = f"Posterior of {name}" + " (not reliable)" * bool(outcome.diagnostics.problems)
-        if outcome.posterior.shapes:
-            blocks.append(Table(marginal_rows(outcome), title))
         if name in sketches and (profiles := sketches[name].profiles):
             shown = dict(islice(profiles.items(), _MOST_PANELS))
             some = f" The first {len(shown)} parameters are shown." * (len(shown) < len(profiles))
             draw = partial(posteriors.draw_profiles, shown, 2)
             size = posteriors.profiles_size(len(shown), 2)
-            pictures.append(Picture(draw, f"{title}, with its prior.{some}", size, whole=True))
-    return Section("Posteriors", [*pictures, *blocks])
+            blocks.append(Picture(draw, f"{title}, with its prior.{some}", size, whole=True))
+        if outcome.posterior.shapes:
+            blocks += [Table(marginal_rows(outcome), title), ""]  # the next starts a new row
+    return Section("Posteriors", blocks)
 
 
 def _diagnostics(standing: Standing) -> Section:
@@ -172,7 +167,7 @@ def document(subject: Subject) -> Document:
         sections += [sensitivity_section(subject.findings)] if subject.findings else []
         sections += analysis_sections(subject)
     sections += [
-        _fit(sketches),
+        _fit(standing, sketches),
         _priors(standing),
         _posteriors(standing, sketches),
         _diagnostics(standing),

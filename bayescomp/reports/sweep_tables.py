@@ -13,12 +13,9 @@ _KINDS = {"lower": "lower end", "upper": "upper end", "joint": "together", "user
 
 def curve_name(curve: Curve, findings: Findings, kind: bool = True) -> str:
     """Name a sweep, with its hypotheses if another prior of the same name was swept apart."""
-    name = curve.parameter
+    name = findings.name(curve.parameter, curve.hypotheses)
     if curve.kind == "joint" and len(name) > 19:
         name = f"{len(curve.parameters)} parameters"
-    twins = [c for c in findings.curves if (c.kind, c.parameters) == (curve.kind, curve.parameters)]
-    if len(twins) > 1:
-        name += f" in {', '.join(curve.hypotheses)}"
     how = _KINDS.get(curve.kind, curve.kind) if kind else ""
     return f"{name}: {how}" if how else name
 
@@ -74,4 +71,5 @@ def points_table(findings: Findings) -> Table:
         }
         note = next((words for words, holds in notes.items() if holds), "")
         rows.append([point.prior, str(lead), factor_text(lead.value), note])
+    rows = rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
     return Table(rows, f"B of {findings.best} over its best rival under each prior")

@@ -119,9 +119,11 @@ def draw_curves(findings: Findings, curves: Sequence[Curve], ax: "Axes") -> "Axe
     else:
         here = (curves[0].origin, declared)
         ax.plot(*here, "o", color="black", mec="white", ms=8, zorder=5, label="as declared")
-    drawn = {(curve.kind, curve.parameter) for curve in curves}
-    tips = [t.factor for t in findings.tipping_points if (t.kind, t.parameter) in drawn]
-    if tips and not math.isnan(curves[0].origin):
+    drawn = {(curve.kind, curve.label or curve.parameter, curve.hypotheses) for curve in curves}
+    tips = [
+        t.factor for t in findings.tipping_points if (t.kind, t.parameter, t.changed_in) in drawn
+    ]
+    if tips and np.nanmax(shown[1:]) >= 0:  # a user's sweep may never reach even odds
         style: dict = {"color": RED, "mec": "white", "ms": 8, "zorder": 5}
         ax.plot(tips, np.zeros(len(tips)), "D", label="tipping point", **style)
     finite = [value for value in shown if math.isfinite(value)] or [0.0]
