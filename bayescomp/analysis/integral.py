@@ -16,7 +16,9 @@ from bayescomp.engine.target import Target
 from bayescomp.numerics import Estimate
 
 LEAST_CALLS = 3000
+FEWEST_READ = 10  # effective draws
 _FEWEST_KEPT = 6000
+_RECENT = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Effort:
 
 def fewest_guides(prior: JointPrior) -> int:
     """Return the effective draws from which a posterior can be found again without a search."""
-    return 10 + 2 * prior.dims
+    return FEWEST_READ + 2 * prior.dims
 
 
 class OutOfCallsError(Exception):
@@ -77,10 +79,11 @@ class Integral:
         searched = tuple(replace(s, draws=cut[s.draws]) for s in self.searched)
         return replace(self, pool=Pool(tuple(cut.values()), prior), searched=searched)
 
-    def trimmed(self, recent: int) -> "Integral":
-        """Keep the first run and the latest runs and searches, so that work stays linear."""
-        searched = tuple(dict.fromkeys((*self.searched[:1], *self.searched[-2:])))
-        kept = {self.pool.members[0], *self.pool.members[-recent:], *(s.draws for s in searched)}
+    def trimmed(self, first: int = 1) -> "Integral":
+        """Keep the first runs and the latest few, so that the work of a long sweep stays linear."""
+        kept = {*self.pool.members[:first], *self.pool.members[-_RECENT:]}
+        kept.update(searched.draws for searched in self.searched[-2:])
+        searched = tuple(each for each in self.searched if each.draws in kept)
         if len(kept) == len(self.pool.members):
             return self
         members = tuple(member for member in self.pool.members if member in kept)
@@ -110,6 +113,16 @@ class Integral:
         reading = self.pool.read(prior)
         return any(searched.covers(prior, reading, swept) for searched in reversed(self.searched))
 
+    def suffices(self, prior: JointPrior, tolerance: float, swept: Collection[str]) -> bool:
+        """Say whether the pool's reading of a prior can be trusted as it stands."""
+        reading = self.pool.read(prior)
+        if reading.size <= FEWEST_READ or reading.log_evidence.error > tolerance:
+            return False
+        calm = bool(swept) and self.calm.issuperset(swept)
+        return self.covers(prior, swept) and (
+            calm or witnessed(self.pool, prior, reading, tolerance)
+        )
+
     def settle(
         self, prior: JointPrior, effort: Effort, sweeping: bool = False
     ) -> tuple["Integral", Reading]:
@@ -119,15 +132,12 @@ class Integral:
             return fresh, fresh._vouched(prior)
         reading = self.pool.read(prior)
         swept = differing(self.pool.prior, prior) if sweeping else []
-        guided = reading.size > fewest_guides(prior) and self.covers(prior, swept)
-        if guided and reading.log_evidence.error <= effort.tolerance:
-            calm = sweeping and self.calm.issuperset(swept)
-            if calm or witnessed(self.pool, prior, reading, effort.tolerance):
-                return self, reading
+        if self.suffices(prior, effort.tolerance, swept):
+            return self, reading
         if sweeping and effort.max_calls < LEAST_CALLS:
             raise OutOfCallsError
         known = self
-        if guided:
+        if reading.size > fewest_guides(prior) and self.covers(prior, swept):
             known = self.refined(prior, self.pool.guide(prior, reading), effort)
             left = effort.max_calls - known.latest.calls
             if not known.latest.diagnostics.problems or left < LEAST_CALLS:

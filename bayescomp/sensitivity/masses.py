@@ -64,5 +64,5 @@ class Masses:
             return counted, True
         known, reading = self._known.settle(prior, replace(effort, max_calls=_CALLS), sweeping=True)
         if known.pool.reference is not None:
-            self._known = known.trimmed(4)
+            self._known = known.trimmed()
         return reading.log_evidence, reading.reliable

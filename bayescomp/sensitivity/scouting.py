@@ -50,14 +50,14 @@ def _spread(target: Target, starts: Cloud, columns: Array, rng: np.random.Genera
     return Cloud.even(z, values)
 
 
-def scouted(
+def scout(
     integral: Integral, prior: JointPrior, names: Sequence[str], effort: Effort
-) -> Integral:
-    """Scan along some parameters, and measure whatever the draws at hand turn out to lack."""
+) -> Cloud | None:
+    """Scan along some parameters. If the draws at hand lack mass, return a guide that has it."""
     pool, rng, target = integral.pool, effort.rng, integral.target(prior, effort.failures)
     reading = pool.read(prior)
     if not reading.size:
-        return integral
+        return None
     count = int(SCOUTS * min(max(effort.search, 1), 30))
     rows, order = reading.typical(count), rng.permutation(count)
     home = pool.normal(prior, rows)[order]
@@ -67,13 +67,12 @@ def scouted(
     gains = np.minimum(found - pool.log_likelihood[rows][order], 7)
     near = gains > -2 * _FLANK
     if not near.any():
-        return integral
+        return None
     points, gains = Points(prior, z[near], found[near]), gains[near]
     log_weights = points.log_likelihood + points.log_prior(prior) - points.log_mixture(pool.members)
     thin = log_weights > reading.log_evidence.value + math.log(effort.tolerance)
     promise = np.exp(np.maximum(gains, np.minimum(gains + _FLANK, 0)))
     if promise[thin].sum() <= max(0.2, 0.03 * promise.sum()):
-        return integral
+        return None
     finds = Cloud.weighted(points.z[thin], points.log_likelihood[thin], np.log(promise[thin]))
-    guide = blend([pool.guide(prior, reading), _spread(target, finds, columns, rng)], [0.6, 0.4])
-    return integral.refined(prior, guide, effort)
+    return blend([pool.guide(prior, reading), _spread(target, finds, columns, rng)], [0.6, 0.4])

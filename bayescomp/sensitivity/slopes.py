@@ -1,4 +1,4 @@
-"""The local slope d ln B / d ln width, from the declared draws alone."""
+"""The local slope d ln B / d ln width, from the declared run alone."""
 
 import math
 from collections.abc import Mapping

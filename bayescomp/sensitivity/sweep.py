@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescomp.analysis.coverage import SHADOW
-from bayescomp.analysis.integral import OutOfCallsError, fewest_guides
+from bayescomp.analysis.integral import FEWEST_READ, OutOfCallsError, fewest_guides
 from bayescomp.analysis.pool import poolable
 from bayescomp.declare.blocks import Block
 from bayescomp.declare.prior import JointPrior
@@ -20,10 +20,10 @@ from bayescomp.sensitivity.slopes import width_slope
 from bayescomp.sensitivity.territory import Territory
 
 _ERROR = 0.0495  # the most in any ln B
-_COARSE = 0.3
+_COARSE = 0.33
 # Between these falls in fit a point is surely in conflict, and can still be reweighted.
 _SURE, _DEEP = CONFLICT + 0.1, SHADOW - 0.2
-_MOST_STONES = 4
+_MOST_STONES, _STONE = 4, 0.07
 _OUT_OF_BUDGET = "the budget of likelihood calls ran out; raise max_calls"
 _TOO_HARD = "the evidence under the wider priors could not be measured; raise search"
 
@@ -107,24 +107,25 @@ class Sweeper:
         return cut
 
     def _glance(self, priors: Mapping[str, JointPrior]) -> tuple[float, float]:
-        """Return the largest fall in fit that the draws at hand show, and how ample they are."""
-        drop, plenty = -math.inf, math.inf
+        """Return the largest fall in fit that the draws at hand show, and their least number."""
+        drop, size = -math.inf, math.inf
         for name, prior in priors.items():
             territory = self.territories[name]
             if poolable(territory.declared, prior):
-                reading = territory.known.pool.read(prior)
-                drop = max(drop, territory.fit - reading.fit)
-                plenty = min(plenty, reading.size / fewest_guides(prior))
-        return drop, plenty
+                reading = territory.glance(prior)
+                drop, size = max(drop, territory.fit - reading.fit), min(size, reading.size)
+        return drop, size
 
-    def _approach(self, plan: Plan, arm: Arm, inner: float, outer: float) -> tuple[float, bool]:
+    def _approach(
+        self, plan: Plan, arm: Arm, inner: float, outer: float, fewest: float
+    ) -> tuple[float, bool]:
         """Bisect for the onset of conflict (True), or for where the draws begin to run thin."""
         for _ in range(30):
             middle = (inner + outer) / 2
-            drop, plenty = self._glance(self._priors(plan, arm.step(middle)))
-            if drop > _DEEP or plenty <= 1:
+            drop, size = self._glance(self._priors(plan, arm.step(middle)))
+            if drop > _DEEP or size <= fewest:
                 outer = middle
-            elif drop > _SURE or plenty < 3:
+            elif drop > _SURE or size < 1.5 * fewest:
                 return middle, drop > _SURE
             else:
                 inner = middle
@@ -137,15 +138,17 @@ class Sweeper:
         """
         step = arm.step(position)
         priors = self._priors(plan, step)
+        guides = max(map(fewest_guides, priors.values()))
         for _ in range(_MOST_STONES if arm.may_conflict else 0):
-            drop, plenty = self._glance(priors)
-            if drop <= _DEEP and plenty > 1:
+            drop, size = self._glance(priors)
+            if drop <= _DEEP and size > (FEWEST_READ if drop > _SURE else guides):
                 break
-            inner, last = self._approach(plan, arm, inner, position)
-            stone = arm.step(inner)
-            if last:
-                return stone, self._priors(plan, stone)
-            self._measured(self._priors(plan, stone), self._tolerance(plan))
+            for fewest in (FEWEST_READ, 2 * guides):
+                reached, last = self._approach(plan, arm, inner, position, fewest)
+                if last:
+                    return arm.step(reached), self._priors(plan, arm.step(reached))
+            inner = reached
+            self._measured(self._priors(plan, arm.step(inner)), _STONE)
         return step, priors
 
     def _measured(

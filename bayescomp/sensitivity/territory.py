@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from bayescomp.analysis.coverage import SHADOW
-from bayescomp.analysis.integral import LEAST_CALLS, Effort, OutOfCallsError
+from bayescomp.analysis.integral import LEAST_CALLS, Effort, Integral, OutOfCallsError
 from bayescomp.analysis.measurement import Measurement, effort_for
 from bayescomp.analysis.pool import Points, Reading, differing, poolable
 from bayescomp.analysis.settings import Settings
@@ -20,9 +20,11 @@ from bayescomp.distributions.reshaped import Remapped
 from bayescomp.errors import LikelihoodError, NoSupportError
 from bayescomp.sensitivity import variations as v
 from bayescomp.sensitivity.masses import Masses
-from bayescomp.sensitivity.scouting import scouted
+from bayescomp.sensitivity.scouting import scout
 
 _PROBES = 96
+_EXACT, _AMPLE = 1e-9, 100  # an error that keeps every draw; effective draws that show a fit
+_MOST_SCANS = 4
 _REACHED = 4.5  # a failure further out in a prior's tail cannot move the evidence
 _ENVELOPE_TOLERANCE = 0.04
 _MASS_SHARE = 0.4  # of the tolerance
@@ -53,6 +55,8 @@ class Territory:
         mass, error = measurement.mass, min(1.2 * settings.tolerance, 0.015)
         self.masses = Masses(mass, self.declared, error / 2) if mass else None
         self.home = self.known = measurement.integral.centred(self.declared, error)
+        self._whole = measurement.integral.centred(self.declared, _EXACT)
+        self._anchored = 1  # how many runs to keep through all of a parameter's sweeps
         self.sketches: dict[tuple[str, ...], Points] = {}
         z = self._sketch(self.declared).z
         spreads = z.var(axis=0) * (1 + z.mean(axis=0) ** 2)
@@ -109,13 +113,28 @@ class Territory:
             if reached.any():
                 raise LikelihoodError(str(explain(int(reached.argmax()))))
 
+    def glance(self, prior: JointPrior) -> Reading:
+        """Return the best reading at hand, whether or not it can be trusted."""
+        reading = self.known.pool.read(prior)
+        if reading.size < _AMPLE:
+            return max(reading, self._whole.pool.read(prior), key=lambda each: each.size)
+        return reading
+
+    def _settled(self, prior: JointPrior, effort: Effort) -> tuple[Integral, Reading]:
+        if poolable(self.declared, prior):
+            # Readings are quicker without most of the declared draws, but those cost no new call.
+            coarse = self.known.pool.read(prior).log_evidence.error > effort.tolerance
+            if coarse and self._whole.suffices(prior, effort.tolerance, ()):
+                return self.known, self._whole.pool.read(prior)
+        return self.known.settle(prior, effort, sweeping=True)
+
     def settle(self, prior: JointPrior, tolerance: float) -> Reading:
         """Return the evidence under a prior; raise if a function fails anywhere inside it."""
         self._require_defined(prior)
         seen, share = self.failures.count, _MASS_SHARE if self.masses else 0
         try:
             effort = self.effort(tolerance * math.sqrt(1 - share**2))
-            known, reading = self.known.settle(prior, effort, sweeping=True)
+            known, reading = self._settled(prior, effort)
             if self.masses:
                 mass, reliable = self.masses.under(prior, self.effort(share * tolerance))
                 estimate, reliable = reading.log_evidence - mass, reliable and reading.reliable
@@ -124,26 +143,37 @@ class Territory:
             if self.failures.count > seen:
                 self._require_defined(prior)
         if poolable(self.declared, prior):
-            self.known = known
+            self.known = known.trimmed(self._anchored)
         return reading
 
     def covered(self, prior: JointPrior) -> bool:
         swept = differing(self.declared, prior)
         return poolable(self.declared, prior) and self.known.covers(prior, swept)
 
+    def _complete(self, prior: JointPrior, names: Sequence[str], tolerance: float) -> None:
+        """Measure what scans find, until one finds nothing. If none does, trust no wider search."""
+        for _ in range(_MOST_SCANS):
+            effort = self.effort(tolerance, times=2)
+            if effort.max_calls < 4 * LEAST_CALLS * max(effort.search, 1):
+                return
+            guide = scout(self.known, prior, names, effort)
+            if guide is None:
+                return
+            effort = replace(effort, max_calls=int(0.6 * effort.max_calls))
+            self.known = self.known.refined(prior, guide, effort)
+        self.known = replace(self.known, searched=self.home.searched, calm=frozenset())
+
     def anchor(self, outer: Mapping[str, Block], tolerance: float) -> None:
         """Start on some parameters' sweeps, by making sure of the widest prior that they reach."""
         self.known = self.base  # the draws made for other parameters would only slow these
-        prior = self.declared.changed(outer)
+        prior, self._anchored = self.declared.changed(outer), len(self.base.pool.members) + 2
         if not outer or not poolable(self.declared, prior):
             return
         # Whatever goes wrong here is met again, and explained, at the first point that it touches.
         with suppress(LikelihoodError, NoSupportError, OutOfCallsError):
             self.settle(prior, tolerance)
-            effort = self.effort(tolerance, times=4)
-            if effort.max_calls > 4 * LEAST_CALLS * max(effort.search, 1):
-                effort = replace(effort, max_calls=int(0.6 * effort.max_calls))
-                self.known = scouted(self.known, prior, list(outer), effort)
+            self._complete(prior, list(outer), tolerance)
+            self._anchored = len(self.known.pool.members)
             if self.known.pool.read(prior).size:
                 self._sketch(prior)
 

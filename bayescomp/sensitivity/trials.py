@@ -85,8 +85,8 @@ class Trials:
     def _start(self, prior: JointPrior) -> tuple[Measurement, bool]:
         carried = self._carried
         if carried and carried.integral and poolable(carried.pool.prior, prior):
-            mass = carried.mass and carried.mass.trimmed(3)
-            return replace(carried, integral=carried.integral.trimmed(3), mass=mass), True
+            mass = carried.mass and carried.mass.trimmed()
+            return replace(carried, integral=carried.integral.trimmed(), mass=mass), True
         return self.measurement, not self.outcome.diagnostics.problems
 
     def under(self, changes: Mapping[str, Any]) -> Tried:
