@@ -9,7 +9,13 @@ from functools import partial
 import numpy as np
 
 from bayescomp.analysis.coverage import SHADOW
-from bayescomp.analysis.integral import LEAST_CALLS, Effort, Integral, OutOfCallsError
+from bayescomp.analysis.integral import (
+    LEAST_CALLS,
+    Effort,
+    Integral,
+    OutOfCallsError,
+    fewest_guides,
+)
 from bayescomp.analysis.measurement import Measurement, effort_for
 from bayescomp.analysis.pool import Points, Reading, differing, poolable
 from bayescomp.analysis.settings import Settings
@@ -116,7 +122,7 @@ class Territory:
     def glance(self, prior: JointPrior) -> Reading:
         """Return the best reading at hand, whether or not it can be trusted."""
         reading = self.known.pool.read(prior)
-        if reading.size < _AMPLE:
+        if reading.size < _AMPLE and self._whole.covers(prior, ()):
             return max(reading, self._whole.pool.read(prior), key=lambda each: each.size)
         return reading
 
@@ -126,6 +132,11 @@ class Territory:
             coarse = self.known.pool.read(prior).log_evidence.error > effort.tolerance
             if coarse and self._whole.suffices(prior, effort.tolerance, ()):
                 return self.known, self._whole.pool.read(prior)
+            best, guides = self.glance(prior), fewest_guides(prior)
+            if self.known.pool.read(prior).size <= guides < best.size and not self.out_of_calls:
+                known = self.known.refined(prior, self._whole.pool.guide(prior, best), effort)
+                left = replace(effort, max_calls=effort.max_calls - known.latest.calls)
+                return known.settle(prior, left, sweeping=True)
         return self.known.settle(prior, effort, sweeping=True)
 
     def settle(self, prior: JointPrior, tolerance: float) -> Reading:
