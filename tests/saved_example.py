@@ -1,7 +1,7 @@
-"""Makes a small result that holds every kind of record.
+"""Makes two small files that between them hold every kind of record.
 
-`python -m tests.saved_example PATH` writes it. The files in tests/saved are promises to users:
-add one for each release that changes what is stored, and never replace one.
+`python -m tests.saved_example tests/saved/RELEASE` writes them. They are promises to users:
+add a pair for each release that changes what is stored, and never replace one.
 """
 
 import sys
@@ -26,7 +26,6 @@ PRIORS = (
     bc.StudentT(3, 1, 2), bc.Truncated(stats.laplace(1, scale=2), 0),
     bc.Uniform(0, 6, periodic=True),
 )  # fmt: skip
-_DRAWS = 400
 
 
 def model(mu):
@@ -37,14 +36,15 @@ def analysed():
     """Return a comparison on which every analysis has been run."""
     null = bc.Hypothesis("null", {"mu": 0}, model=model, observed=DATA)
     shifted = bc.Hypothesis("shifted", {"mu": bc.Uniform(0, 1.2)}, model=model, observed=DATA)
-    result = bc.compare([null, shifted], seed=1, tolerance=0.05)
+    broad = bc.Hypothesis("broad", {"mu": bc.Normal(0, 5)}, model=model, observed=DATA)
+    result = bc.compare([null, shifted, broad], seed=1, tolerance=0.05)
     result.sweep(lambda top: {"mu": bc.Uniform(0, top)}, [1, 2], only="shifted")
     result.grid(lambda a, b: {"mu": bc.Uniform(a, b)}, [0, 0.5], [1, 2], only="shifted")
     result.odds_curve()
-    result.ratio_curve("mu", [0.5, 1.0, 3.0])
+    result.ratio_curve("mu", [0.5, 1.0, 3.0], hypothesis="shifted", null="null")
     result.calibrate(20, 1)
     result.self_test(10, 1)
-    result.significance(n=20, seed=1)
+    result.significance("shifted", "null", n=20, seed=1)
     result.sequential([2, 4], seed=1)
     result.intervals()
     result.average(10, 1)
@@ -52,26 +52,39 @@ def analysed():
     return result
 
 
-def _thinned(evidence):
-    posterior, rows = evidence.outcome.posterior, slice(_DRAWS)
-    posterior = replace(
-        posterior,
-        values=rows_of(posterior.values, rows),
-        weights=posterior.weights[rows] / posterior.weights[rows].sum(),
-        log_likelihood=posterior.log_likelihood[rows],
+def varied():
+    """Return a constrained evidence that has a prior of every family."""
+    priors = {f"p{i}": prior for i, prior in enumerate(PRIORS)}
+    hypothesis = bc.Hypothesis(
+        "varied", priors, log_likelihood=lambda p1, **rest: -p1, constraint=lambda p1: p1 < 0.9
     )
-    outcome, remains = replace(evidence.outcome, posterior=posterior), remains_of(evidence)
+    return bc.evidence(hypothesis, seed=1, tolerance=0.05)
+
+
+def _first(draws, count, **more):
+    weights = draws.weights[:count] / draws.weights[:count].sum()
+    return replace(draws, values=rows_of(draws.values, slice(count)), weights=weights, **more)
+
+
+def _thinned(evidence, count):
+    posterior, remains = evidence.outcome.posterior, remains_of(evidence)
+    posterior = _first(posterior, count, log_likelihood=posterior.log_likelihood[:count])
+    outcome, constrained = replace(evidence.outcome, posterior=posterior), remains.basis.constrained
+    basis = replace(
+        remains.basis, outcome=outcome, constrained=constrained and _first(constrained, count)
+    )
     extras = extras_of(evidence.live(), outcome, evidence.settings, 8)
-    basis = replace(remains.basis, outcome=outcome)
     return replace(remains, outcome=outcome, basis=basis, extras=extras)
 
 
-def write(path):
+def write(stem):
     result = analysed()
-    evidences = tuple(map(_thinned, result.evidences.values()))
+    evidences = tuple(_thinned(evidence, 600) for evidence in result.evidences.values())
     standing = replace(result.standing, outcomes={})
     saved = SavedComparison(evidences, standing, result.findings, tuple(result.analyses))
-    netcdf.write(path, saved, map(type, [result.findings, *result.analyses]))
+    held = [type(record) for record in (result.findings, *result.analyses)]
+    netcdf.write(f"{stem}-comparison.nc", saved, held)
+    netcdf.write(f"{stem}-evidence.nc", _thinned(varied(), 20))
 
 
 if __name__ == "__main__":

@@ -34,13 +34,13 @@ def interrupt():
 class Counted:
     """The likelihood of one datum, which counts its rows and can stop a run."""
 
-    def __init__(self, y=1.0, stop_at=np.inf, stop=interrupt):
-        self.y, self.stop_at, self.stop, self.rows = y, stop_at, stop, 0
+    def __init__(self, y=1.0, stop_at=10**9, stop=interrupt):
+        self.y, self.stop_at, self.stops, self.rows = y, stop_at, [stop], 0
 
     def __call__(self, mu):
         self.rows += np.size(mu)
         if self.rows > self.stop_at:
-            self.stop()
+            self.stops[0]()
         return log_normal(self.y, mu, 1)
 
     def hypothesis(self, vectorized=None, prior=None):
@@ -136,6 +136,19 @@ def test_a_likelihood_changed_only_in_a_tail_is_not_reused(path, edge):
     bc.evidence(declared(0), seed=1, checkpoint=path)
     changed = declared(20)
     assert_identical(bc.evidence(changed, seed=1, checkpoint=path), bc.evidence(changed, seed=1))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_edit_to_a_narrow_inner_band_is_not_reused(path, seed):
+    def declared(height):
+        def log_likelihood(mu):
+            return -(mu**2) + height * (abs(mu - 1) < 0.003)
+
+        return bc.Hypothesis("h", {"mu": bc.Normal(0, 1)}, log_likelihood=log_likelihood)
+
+    bc.evidence(declared(0.0), seed=seed, checkpoint=path)
+    changed = bc.evidence(declared(6.0), seed=seed, checkpoint=path)
+    assert_identical(changed, bc.evidence(declared(6.0), seed=seed))
 
 
 @pytest.mark.parametrize("content", [b"mass,count\n", b"bayescomp checkpoint 2\n"])

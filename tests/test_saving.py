@@ -1,6 +1,7 @@
 """A saved result comes back whole, and a file that cannot be used says why."""
 
 import dataclasses
+import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,11 +14,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayescomp as bc
-from bayescomp.errors import NeedsLikelihoodError, StorageError
-from bayescomp.front.loading import load
-from bayescomp.storage.codec import Decoder, Encoder
+from bayescomp import NeedsLikelihoodError, StorageError, load
+from bayescomp.storage.codec import Decoder, Encoder, UnknownRecordError
+from bayescomp.storage.kinds import KINDS
+from tests import saved_example
 from tests.known import assert_agrees, assert_calibrated, log_normal, one_datum
 
+RELEASED = sorted((Path(__file__).parent / "saved").glob("*.nc"))
 ODD_NAME = 'a/b <i> $x_1$ | 5% θ "q"'
 
 
@@ -92,6 +95,63 @@ def test_a_loaded_result_reports_and_exports_the_same(result, saved, tmp_path):
     before, after = result[ODD_NAME].to_arviz(), loaded[ODD_NAME].to_arviz()
     for group in ("posterior", "log_likelihood", "observed_data"):
         assert before[group].identical(after[group])
+
+
+def test_every_analysis_comes_back_as_it_was(reloaded):
+    result = saved_example.analysed()
+    loaded = reloaded(result)
+    assert_same(loaded.analyses, result.analyses)
+    assert list(map(repr, loaded.analyses)) == list(map(repr, result.analyses))
+
+
+def record_in(path):
+    with h5py.File(path) as file:
+        return json.loads(file["record/json"][...].tobytes())
+
+
+def leaves(node, place=""):
+    if not isinstance(node, dict | list):
+        return {(place, node)}
+    items = node.items() if isinstance(node, dict) else enumerate(node)
+    return set().union(
+        *(leaves(item, f"{place}/{key}") for key, item in items if key != "variable")
+    )
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
+def test_released_files_open_whole(path, tmp_path):
+    load(path).save(tmp_path / "again.nc")
+    assert leaves(record_in(path)) <= leaves(record_in(tmp_path / "again.nc"))
+
+
+def test_released_files_hold_every_kind_of_record():
+    found = set().union(*(leaves(record_in(path)) for path in RELEASED))
+    assert {*KINDS, "scipy"} <= {value for place, value in found if place.endswith("/kind")}
+
+
+def test_the_first_release_still_means_the_same(tmp_path):
+    result, y = load(RELEASED[0].with_name("0.1.0-comparison.nc")), np.array(saved_example.DATA)
+
+    def exact(top):
+        mass = np.diff(stats.norm(y.mean(), 0.5).cdf([0, top]))[0]
+        return math.log(mass / top) - log_normal(0, y.mean(), 0.5)
+
+    assert_agrees(result.log_bayes_factor("shifted", "null"), exact(1.2))
+    narrower = result.with_priors({"mu": bc.Uniform(0, 1)}, only="shifted")
+    assert_agrees(narrower.log_bayes_factor("shifted", "null"), exact(1))
+    assert result.sensitivity.curves and len(result.analyses) == 11
+    assert all(map(repr, result.analyses))
+    result.report(tmp_path / "report.md")
+    assert "shifted" in (tmp_path / "report.md").read_text(encoding="utf-8")
+    priors = load(RELEASED[0].with_name("0.1.0-evidence.nc")).remains.basis.priors
+    for old, new in zip(priors.values(), saved_example.PRIORS, strict=True):
+        assert_same(old.sample(np.random.default_rng(0)), new.sample(np.random.default_rng(0)))
+
+
+def test_a_field_from_a_later_release_is_named():
+    node = {"kind": "estimate", "fields": {"value": 1, "error": 0, "skew": 2}}
+    with pytest.raises(UnknownRecordError, match="skew"):
+        Decoder(None).value(node)
 
 
 def test_other_programs_can_read_the_file(result, saved):
@@ -273,8 +333,6 @@ LEAVES = (
     st.recursive(LEAVES, lambda inner: st.tuples(inner, inner) | st.dictionaries(st.text(), inner))
 )
 def test_any_plain_value_survives_strict_json(value):
-    import json
-
     encoder = Encoder()
     text = json.dumps(encoder.node(value), allow_nan=False)
     assert_same(value, Decoder(lambda name: encoder.arrays[name][0]).value(json.loads(text)))

@@ -134,6 +134,7 @@ def _reweighted(basis: Basis, changes: Mapping[str, Any], tolerance: float) -> O
         fit=fit,
         posterior=replace(posterior, weights=weights, periods=periods),
         diagnostics=replace(outcome.diagnostics, effective_draws=effective_size(weights)),
+        impossible_share=0.0,  # known only for the old prior
         constraint_log_mass=mass,
         notes=outcome.notes + (note,) * (error > tolerance),
     )

@@ -49,7 +49,9 @@ class Comparison(Sweeping, Calibrating, Reporting):
         steps = {name: self._change(self[name], its) for name, its in own.items()}
 
         def work() -> Comparison:
-            evidences = dict(self.evidences) | {name: step() for name, step in steps.items()}
+            evidences = dict(self.evidences)
+            for name, step in steps.items():
+                evidences[name] = _joined(step()) if self[name].outcome.saved_settings else step()
             return _assembled(evidences, self.standing, self.session, sensitivity)
 
         return self.session.whole(work)

@@ -13,7 +13,7 @@ from bayescomp.declare.batching import until_consistent
 from bayescomp.declare.calling import Job, Part, Runner
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.errors import DeclarationError
-from bayescomp.storage.checkpoint import Checkpoint, StaleCheckpointError, declaration_digest
+from bayescomp.storage.checkpoint import Checkpoint, StaleCheckpointError
 from bayescomp.storage.files import PathLike
 from bayescomp.workers.crew import crew_for
 from bayescomp.workers.parcel import Parcel
@@ -79,9 +79,7 @@ class Session:
         runner: Runner = Here()
         if self._crew is not None:
             runner = Away(self._crew, likelihood, [hypothesis.log_likelihood, hypothesis.model])
-        if self._checkpoint is not None:
-            return partial(self._checkpoint.run, declaration_digest(hypothesis), likelihood, runner)
-        return runner
+        return runner if self._checkpoint is None else self._checkpoint.logging(evaluator, runner)
 
     def whole(self, work: Callable[[], T]) -> T:
         """Do several runs as one: they share workers, and all restart if a checkpoint is stale."""
