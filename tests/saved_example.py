@@ -36,8 +36,8 @@ def analysed():
     """Return a comparison on which every analysis has been run."""
     null = bc.Hypothesis("null", {"mu": 0}, model=model, observed=DATA)
     shifted = bc.Hypothesis("shifted", {"mu": bc.Uniform(0, 1.2)}, model=model, observed=DATA)
-    broad = bc.Hypothesis("broad", {"mu": bc.Normal(0, 5)}, model=model, observed=DATA)
-    result = bc.compare([null, shifted, broad], seed=1, tolerance=0.05)
+    distant = bc.Hypothesis("distant", {"mu": bc.Normal(8, 2)}, model=model, observed=DATA)
+    result = bc.compare([null, shifted, distant], seed=1, tolerance=0.05)
     result.sweep(lambda top: {"mu": bc.Uniform(0, top)}, [1, 2], only="shifted")
     result.grid(lambda a, b: {"mu": bc.Uniform(a, b)}, [0, 0.5], [1, 2], only="shifted")
     result.odds_curve()

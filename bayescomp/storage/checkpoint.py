@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike
 from bayescomp.declare.calling import Job, Part, Runner
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
-from bayescomp.storage.fingerprint import fingerprint
-from functools import partial
 from bayescomp.numerics import Array
 from bayescomp.storage.files import PathLike, writable
+from bayescomp.storage.fingerprint import fingerprint
 from bayescomp.storage.journal import Journal
 
 _SEED, _PART = b"S", b"P"

@@ -20,7 +20,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _used_by(value: Any) -> list[Any]:
-    """Return what a value depends on. Whole numbers and lists are left out: they often count calls."""
+    """Return what a value depends on, but not whole numbers or lists: they often count calls."""
     if isinstance(value, FunctionType):
         used = [value.__code__, *(value.__defaults__ or ())]
         for cell in value.__closure__ or ():
@@ -41,7 +41,8 @@ def _used_by(value: Any) -> list[Any]:
 
 def fingerprint(function: Any) -> bytes:
     """Digest a function's code, with the functions, arrays and real numbers that it names."""
-    digest, level, seen = hashlib.sha256(), [function], {}
+    digest, level = hashlib.sha256(), [function]
+    seen: dict[int, Any] = {}
     for _ in range(_DEEPEST):
         for value in level:
             if isinstance(value, bytes):
