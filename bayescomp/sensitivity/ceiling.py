@@ -113,13 +113,13 @@ def _start(
 def _summit(
     territory: Territory, split: _Split, at: Array, rest: Array
 ) -> tuple[Estimate, Array] | None:
-    rng, best = territory.effort(_TOLERANCE).rng, None
+    rng, best = territory.purse.effort(_TOLERANCE).rng, None
     if split.extra.all():
-        at = split.climb(at, rest[:1], territory.effort(_TOLERANCE).max_calls)[0]
+        at = split.climb(at, rest[:1], territory.purse.effort(_TOLERANCE).max_calls)[0]
         return Estimate(split.log_likelihood(at, rest[:1])[0], 0), at
     count = int(np.clip(200 // (len(at) + 1), 16, 48))
     for _ in range(_ROUNDS):
-        effort = territory.effort(_TOLERANCE, times=2)
+        effort = territory.purse.effort(_TOLERANCE, times=2)
         if effort.max_calls < 4 * LEAST_CALLS:
             return None
         moved, gain = split.climb(at, rest[rng.choice(len(rest), count)], effort.max_calls // 4)
@@ -151,7 +151,7 @@ def greatest_evidence(
     constrained = set(masses.own(prior).blocks) if masses else set()
     if constrained & set(names) and constrained - set(names):
         return None  # the prior of the rest would be renormalised anew at every value
-    if territory.out_of_calls:
+    if territory.purse.empty:
         return None
     split, at, rest = _start(territory, prior, names)
     found = _summit(territory, split, at, rest)

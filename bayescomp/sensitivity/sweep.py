@@ -24,7 +24,7 @@ _COARSE = 0.33
 # Between these falls in fit a point is surely in conflict, and can still be reweighted.
 _SURE, _DEEP = CONFLICT + 0.1, SHADOW - 0.2
 _MOST_STONES, _STONE = 4, 0.07
-_OUT_OF_BUDGET = "the budget of likelihood calls ran out; raise max_calls"
+_OUT_OF_BUDGET = "their budget of likelihood calls ran out; raise max_calls"
 _TOO_HARD = "the evidence under the wider priors could not be measured; raise search"
 
 
@@ -229,7 +229,7 @@ class Sweeper:
             except (LikelihoodError, NoSupportError) as error:
                 ended.append(str(error))
             except (OutOfCallsError, _UnmeasuredError):
-                poor = any(self.territories[name].out_of_calls for name in plan.hypotheses)
+                poor = any(self.territories[name].purse.empty for name in plan.hypotheses)
                 ended.insert(0, _OUT_OF_BUDGET if poor else _TOO_HARD)
         sloped = plan.kind in ("width", "joint")
         return Curve(

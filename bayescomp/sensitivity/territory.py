@@ -16,7 +16,7 @@ from bayescomp.analysis.integral import (
     OutOfCallsError,
     fewest_guides,
 )
-from bayescomp.analysis.measurement import Measurement, effort_for
+from bayescomp.analysis.measurement import Measurement
 from bayescomp.analysis.pool import Points, Reading, differing, poolable
 from bayescomp.analysis.settings import Settings
 from bayescomp.declare.blocks import Block
@@ -26,6 +26,7 @@ from bayescomp.distributions.reshaped import Remapped
 from bayescomp.errors import LikelihoodError, NoSupportError
 from bayescomp.sensitivity import variations as v
 from bayescomp.sensitivity.masses import Masses
+from bayescomp.sensitivity.purse import Purse
 from bayescomp.sensitivity.scouting import scout
 
 _PROBES = 96
@@ -55,9 +56,7 @@ class Territory:
         self.fit, self.settings = fit, settings
         self.declared, self.evaluator = measurement.prior, measurement.evaluator
         self.failures = Failures()
-        self._full = effort_for(self.evaluator, settings, "sweeps")
-        self._spent_before = self.evaluator.calls
-        self._declared_calls = sum(m.run.calls for m in measurement.pool.members)
+        self.purse = Purse(measurement, settings, self.failures)
         mass, error = measurement.mass, min(1.2 * settings.tolerance, 0.015)
         self.masses = Masses(mass, self.declared, error / 2) if mass else None
         self.home = self.known = measurement.integral.centred(self.declared, error)
@@ -77,25 +76,11 @@ class Territory:
         self.sketches[tuple(differing(self.declared, prior))] = points
         return points
 
-    def effort(self, tolerance: float, times: float = 8) -> Effort:
-        """Return what one more run may spend. Sweeps always explore with the batch engine."""
-        spent = self._declared_calls + self.evaluator.calls - self._spent_before
-        usual = max(self._declared_calls, 40_000 * max(self.settings.search, 1))
-        calls = int(min(self._full.max_calls - spent, times * usual))
-        return Effort(
-            self._full.rng, tolerance, calls, self.settings.search, failures=self.failures
-        )
-
-    @property
-    def out_of_calls(self) -> bool:
-        """Whether `max_calls` leaves too little for an ordinary run."""
-        return self.effort(1, times=1e9).max_calls < max(self._declared_calls / 2, 3 * LEAST_CALLS)
-
     def probe(self, prior: JointPrior) -> str | None:
         """Try a changed prior, mostly near its edges; return what failed there, if anything."""
-        if self.effort(1).max_calls < LEAST_CALLS:
+        if self.purse.left < LEAST_CALLS:
             return None
-        z = self._full.rng.standard_normal((_PROBES, prior.dims))
+        z = self.purse.rng.standard_normal((_PROBES, prior.dims))
         for name in differing(self.declared, prior):
             z[:, prior.columns[name]] = np.clip(2 * z[:, prior.columns[name]], -4, 4)
         failures = Failures()
@@ -133,7 +118,7 @@ class Territory:
             if coarse and self._whole.suffices(prior, effort.tolerance, ()):
                 return self.known, self._whole.pool.read(prior)
             best, guides = self.glance(prior), fewest_guides(prior)
-            if self.known.pool.read(prior).size <= guides < best.size and not self.out_of_calls:
+            if self.known.pool.read(prior).size <= guides < best.size and not self.purse.empty:
                 known = self.known.refined(prior, self._whole.pool.guide(prior, best), effort)
                 left = replace(effort, max_calls=effort.max_calls - known.latest.calls)
                 return known.settle(prior, left, sweeping=True)
@@ -144,10 +129,10 @@ class Territory:
         self._require_defined(prior)
         seen, share = self.failures.count, _MASS_SHARE if self.masses else 0
         try:
-            effort = self.effort(tolerance * math.sqrt(1 - share**2))
+            effort = self.purse.effort(tolerance * math.sqrt(1 - share**2))
             known, reading = self._settled(prior, effort)
             if self.masses:
-                mass, reliable = self.masses.under(prior, self.effort(share * tolerance))
+                mass, reliable = self.masses.under(prior, self.purse.effort(share * tolerance))
                 estimate, reliable = reading.log_evidence - mass, reliable and reading.reliable
                 reading = replace(reading, log_evidence=estimate, reliable=reliable)
         finally:
@@ -164,7 +149,7 @@ class Territory:
     def _complete(self, prior: JointPrior, names: Sequence[str], tolerance: float) -> None:
         """Measure what scans find, until one finds nothing. If none does, trust no wider search."""
         for _ in range(_MOST_SCANS):
-            effort = self.effort(tolerance, times=2)
+            effort = self.purse.effort(tolerance, times=2)
             if effort.max_calls < 4 * LEAST_CALLS * max(effort.search, 1):
                 return
             guide = scout(self.known, prior, names, effort)
@@ -220,7 +205,7 @@ class Territory:
             if block.example.continuous and (block.size == 1 or self.openness[name] < _LOOSE)
         }
         for _ in range(2):
-            effort = self.effort(max(_ENVELOPE_TOLERANCE, self.settings.tolerance), times=4)
+            effort = self.purse.effort(max(_ENVELOPE_TOLERANCE, self.settings.tolerance), times=4)
             if not outer or effort.max_calls < LEAST_CALLS:
                 return
             try:
