@@ -57,6 +57,6 @@ class Document:
 
 
 @singledispatch
-def analysis_section(record: Any, standing: Standing) -> Section:
+def analysis_section(record: Any, standing: Standing | None) -> Section:
     """Return the section for one of `result.analyses`; each kind of record registers its own."""
     raise TypeError(f"no report section is registered for {type(record).__name__}")

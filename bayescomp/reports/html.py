@@ -29,13 +29,18 @@ nav a { color: inherit; opacity: .8; }
 .caption, summary { font-size: .9rem; font-weight: 600; margin: 1.2rem 0 .2rem; }
 summary { cursor: pointer; }
 .row { display: flex; flex-wrap: wrap; gap: 0 2.5rem; } .row > * { max-width: 100%; }
-.table { margin: .3rem 0 1rem; }
+.caption { width: 0; min-width: 100%; }
+/* A shadow shows that a table goes on past the edge. */
+.table { margin: .3rem 0 1rem;
+  background: linear-gradient(Canvas, Canvas) right / 1.5rem 100% local,
+  linear-gradient(to left, #888a, #8880) right / 1rem 100% scroll; background-repeat: no-repeat; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid var(--rule); vertical-align: top; }
 th { border-bottom: 2px solid #8888; vertical-align: bottom; }
 tr > :first-child { padding-left: 0; }
 figure { flex: 0 1 28rem; margin: 1rem 0; break-inside: avoid; }
-img { width: 100%; height: auto; background: #fff; border-radius: 4px; }
+img { width: 100%; height: auto; background: #fff; border-radius: 4px;
+  box-sizing: border-box; padding: .3rem; }
 figcaption { font-size: .85rem; opacity: .85; }
 @media (max-width: 32rem) { table { font-size: .8rem; } th, td { padding: .3rem .35rem; }
   td:first-child { min-width: 5rem; } h1 { font-size: 1.3rem; } #s0 h2 + p { font-size: 1rem; } }

@@ -26,6 +26,8 @@ def factor_text(log_value: float) -> str:
 def odds_text(log_odds: float) -> str:
     ratio = factor_text(abs(log_odds))
     ratio = ratio.rstrip("0").rstrip(".") if "." in ratio and "×" not in ratio else ratio
+    if math.isnan(log_odds):
+        return ratio
     if math.isinf(log_odds):
         return "1 to 0" if log_odds > 0 else "0 to 1"
     return f"{ratio} to 1" if log_odds >= 0 else f"1 to {ratio}"

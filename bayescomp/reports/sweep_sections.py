@@ -26,7 +26,7 @@ def sensitivity_section(findings: Findings) -> Section:
     if curves := sweeps.width_curves(findings):
         caption = (
             "ln B against the width of the priors that move it most. Bands are one standard "
-            f"error, and shading marks the labels of strength. {_CONFLICT}"
+            f"error, and shading marks the labels of strength, in orange for a rival. {_CONFLICT}"
         )
         blocks.append(Picture(partial(sweeps.draw_curves, findings, curves), caption, (4.6, 3.9)))
     if findings.curves:

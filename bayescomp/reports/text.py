@@ -64,7 +64,11 @@ def headline_texts(standing: Standing) -> list[str]:
     prior = f"prior odds of {odds_text(standing.log_prior_odds(best, rival))}"
     prior = "equal prior odds (assumed)" if standing.assumed_equal else prior
     odds = standing.log_posterior_odds(best, rival).value
-    second = "" if math.isnan(odds) else f"With {prior}, the posterior odds are {odds_text(odds)}."
+    second = (
+        ""
+        if math.isnan(odds) or lead.value == math.inf
+        else f"With {prior}, the posterior odds are {odds_text(odds)}."
+    )
     shares = standing.probabilities
     likeliest = max(shares, key=shares.__getitem__)
     if shares[likeliest] > shares[best]:
