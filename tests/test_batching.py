@@ -80,6 +80,16 @@ def test_mixing_that_hides_a_small_region(floor):
     assert_agrees(found.log_evidence, math.log(2 + 0.998 * math.exp(floor)))
 
 
+def test_mixing_that_only_the_sweeps_meet_casts_doubt_on_the_evidence():
+    def function(mu):
+        return plain(mu) - 50 * (np.any(mu > 4) & (mu <= 4))
+
+    null = bc.Hypothesis("null", {}, log_likelihood=lambda: plain(0))
+    result = bc.compare([declared(function, bc.Uniform(-2, 2)), null], seed=1)
+    assert result["h"].outcome.batch_rows == 0
+    assert_agrees(result["h"].log_evidence, math.log(0.839995 / 4))
+
+
 def test_a_batch_as_long_as_the_data():
     for size in (7, 75, 1024):
         y = np.ones(size)

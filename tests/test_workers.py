@@ -183,7 +183,7 @@ def test_a_failure_in_a_worker_names_the_point():
 def test_a_function_that_cannot_be_sent_is_named():
     lock = threading.Lock()
     free = bc.Hypothesis("locked", PRIOR, log_likelihood=lambda mu: lock.locked() - mu**2)
-    with pytest.raises(bc.DeclarationError, match="'locked'.*cannot be sent"):
+    with pytest.raises(bc.LikelihoodError, match="'locked'.*cannot be sent"):
         bc.evidence(free, workers=2)
 
 

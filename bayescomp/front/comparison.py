@@ -10,12 +10,19 @@ from bayescomp.analysis.agreement import check_comparable, fit_p_value, unchecke
 from bayescomp.analysis.measurement import remeasure, require_unchanged
 from bayescomp.analysis.settings import refuse_unknown
 from bayescomp.analysis.standing import Standing
+from bayescomp.declare.calling import DIFFERENT
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import clean_priors
 from bayescomp.errors import DeclarationError
 from bayescomp.front.calibrating import Calibrating
-from bayescomp.front.evidence import RUN_OPTIONS, Evidence, evidences_of, require_hypothesis
+from bayescomp.front.evidence import (
+    RUN_OPTIONS,
+    Evidence,
+    evidences_of,
+    measured,
+    require_hypothesis,
+)
 from bayescomp.front.reporting import Reporting
 from bayescomp.front.session import Session
 from bayescomp.front.sweeping import Sweeping
@@ -98,6 +105,12 @@ def _assembled(
     return result
 
 
+def _mixes_rows(evidence: Evidence) -> bool:
+    """Say whether sweeps have since caught the batches behind an evidence giving wrong values."""
+    batched = evidence.measurement is not None and evidence.outcome.batch_rows > 0
+    return batched and evidence.live().evaluator.likelihood.slow_reason == DIFFERENT
+
+
 def _claim(earlier: Evidence) -> Any:
     return earlier.hypothesis if earlier.remains is None else earlier.remains.claim
 
@@ -171,6 +184,11 @@ def compare(
     def work() -> Comparison:
         found = {e.name: e for e in (*earlier, *evidences_of(fresh, settings, session))}
         evidences = {entry.name: found[entry.name] for entry in listed}
-        return _assembled(evidences, standing, session, sensitivity)
+        result = _assembled(evidences, standing, session, sensitivity)
+        while doubted := [e for e in evidences.values() if _mixes_rows(e)]:
+            again = {e.name: measured(e.live().evaluator, e.settings, session) for e in doubted}
+            evidences = evidences | again
+            result = _assembled(evidences, standing, session, sensitivity)
+        return result
 
     return session.whole(work)

@@ -194,6 +194,11 @@ def require_hypothesis(value: Any) -> Hypothesis:
     return value
 
 
+def measured(evaluator: Evaluator, settings: Settings, session: Session) -> Evidence:
+    run, outcome = session.run("evidence", [evaluator], partial(measure, evaluator, settings))
+    return Evidence(outcome, settings, run)
+
+
 def evidences_of(
     hypotheses: list[Hypothesis], settings: Settings, session: Session
 ) -> list[Evidence]:
@@ -201,8 +206,7 @@ def evidences_of(
     evaluators = [Evaluator(hypothesis) for hypothesis in hypotheses]
     for evaluator in evaluators:
         session.run("checking", [evaluator], evaluator.preflight)
-    runs = [session.run("evidence", [e], partial(measure, e, settings)) for e in evaluators]
-    return [Evidence(outcome, settings, measurement) for measurement, outcome in runs]
+    return [measured(evaluator, settings, session) for evaluator in evaluators]
 
 
 def evidence(

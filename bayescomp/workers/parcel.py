@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bayescomp.errors import DeclarationError
+from bayescomp.errors import LikelihoodError
 from bayescomp.numerics import Array
 
 _KEPT = 32  # functions in each worker; sweeps move between all the hypotheses
@@ -88,7 +88,7 @@ class Parcel:
                 failure = error
             else:
                 return cls(what, hashlib.sha256(content).digest(), content)
-        raise DeclarationError(
+        raise LikelihoodError(
             f"{what} cannot be sent to workers ({failure}). Open files, locks and connections "
             "inside the function, or move it to a module that workers can import; or use workers=1."
         ) from failure
@@ -108,7 +108,7 @@ def apply(parcel: Parcel, item: Any) -> Any:
         try:
             function = cloudpickle.loads(parcel.content)
         except Exception as error:
-            raise DeclarationError(
+            raise LikelihoodError(
                 f"{parcel.what} cannot be rebuilt in a worker ({error!r}). Install the same "
                 "Python and packages there, or use workers=1."
             ) from None
