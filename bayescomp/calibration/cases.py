@@ -56,11 +56,11 @@ class Cases:
     """Likelihoods, numbered from 0 to `size`, as functions of the prior's normal coordinates.
 
     Attributes:
-        cost: Of one entry of a table, where drawing a point and calling the likelihood costs 1.
+        cost: Of one entry of a table, in likelihood calls of a full run.
         width: How many numbers a table holds in memory for each point.
     """
 
-    cost, width = 0.5, 1
+    cost, width = 0.25, 1
 
     def __init__(self, fitted: Fitted, size: int) -> None:
         self.fitted, self.size = fitted, size
@@ -129,7 +129,7 @@ class DataSets(Cases):
         self.products = self._products()
         if self.products is not None:
             self.width = self.products.statistics.shape[1]
-            self.cost = 0.005
+            self.cost = 0.002
 
     def _products(self) -> Products | None:
         fitted, rng = self.fitted, np.random.default_rng(0)

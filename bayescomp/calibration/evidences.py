@@ -1,11 +1,11 @@
 """Evidences of many cases, each by the cheapest of three ways that can vouch for it.
 
 1. Rounds of shared draws, each larger than the last and fitted to the cases that are left.
-2. Draws of a case's own, from a proposal fitted to the shared draws that served it best.
+2. The same, with a spot: draws of a case's own, where its posterior is too narrow for them.
 3. A full run, with its own search for modes.
 
 Witnesses keep the first two honest: the point that a case's data were made at, some of the real
-data's posterior, and the heaviest draws so far. If a draw at a witness would outweigh the sample,
+data's posterior, and the heaviest draw so far. If a draw at a witness would outweigh the sample,
 then the sample has missed part of the posterior, and its error is widened to say so.
 """
 
@@ -16,24 +16,23 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from bayescomp.analysis.settings import Settings
 from bayescomp.calibration import shared
 from bayescomp.calibration.cases import Cases
+from bayescomp.calibration.spots import Spots, fit_spots
 from bayescomp.declare.batching import until_consistent
-from bayescomp.engine.cloud import Cloud, blend
-from bayescomp.engine.proposal import Proposal
-from bayescomp.engine.run import integrate, refine
+from bayescomp.engine.run import integrate
 from bayescomp.errors import NoSupportError
-from bayescomp.numerics import Array, Estimate, effective_size, normalised
+from bayescomp.numerics import Array, Estimate
 
-_FIRST_DRAWS, _CHEAP_DRAWS, _MOST_DRAWS = 1 << 14, 1 << 17, 1 << 20
-_WITNESSES = 256
+_FIRST_DRAWS, _CHEAP_DRAWS, _MOST_DRAWS = 1 << 14, 1 << 16, 1 << 20
+_WITNESSES = 512
 _LOOSEST = 0.1  # errors from fewer than 100 effective draws cannot themselves be trusted
 _SKETCHED = 0.3  # the error at which shared draws show where a posterior lies
 _FEWEST_GUESSES = 12
-_OWN_DRAWS_COST, _FIT_COST = 20_000, 50_000  # in likelihood calls
+_MOST_LOST = 0.01
+_FIT_COST = 10_000  # in likelihood calls
 
 
 @dataclass(frozen=True)
@@ -62,57 +61,96 @@ class Evidences:
     separate: int = 0
 
 
-def _outweighing(log_weights: Array, log_sums: Array | float) -> Array:
-    return np.exp(np.minimum(log_weights - log_sums, 50))
+def _full_run(cases: Cases, settings: Settings, case: int) -> tuple[Estimate, bool, int]:
+    """Return one case's evidence, whether it is reliable, and the calls that it took."""
+    outcome = cases.fitted.outcome
+    try:
+        run = until_consistent(
+            lambda: integrate(
+                cases.target(case),
+                settings.stream(outcome.name, "full run", case),
+                tolerance=settings.tolerance,
+                max_calls=min(settings.max_calls, 30 * outcome.calls + 1_000_000),
+                search=settings.search,
+                explorer=settings.explorer,
+            )
+        )
+    except NoSupportError:
+        return Estimate(-np.inf, 0), False, 0
+    return run.log_evidence, not run.diagnostics.problems, run.calls
 
 
 class _Ledger:
-    """The best estimate so far of every case, and its witnesses."""
+    """The latest estimate of every case, with its witnesses and its spot.
+
+    Attributes:
+        guessed: Whether a spot was placed before the shared draws could rule out other modes.
+        doubted: An estimate, and its error, that only the case's truth showed to be unsafe.
+    """
 
     def __init__(self, cases: Cases, truths: Array, work: Work) -> None:
         self.cases, self.truths, self.work = cases, truths, work
         self.tolerance = min(work.settings.tolerance, _LOOSEST)
         self.rng = work.settings.stream(cases.fitted.outcome.name, "shared")
-        self.known = ~np.isnan(truths[:, 0])
-        real = cases.fitted.posterior.sample(_WITNESSES, self.rng)[0]
-        self.common = np.concatenate([real, truths[self.known][:_WITNESSES]])
-        self.values, self.errors = np.full(cases.size, -np.inf), np.full(cases.size, np.inf)
-        self.heaviest = np.full(truths.shape, np.nan)
+        self.known, (size, dims) = ~np.isnan(truths[:, 0]), truths.shape
+        self.common = cases.fitted.posterior.sample(
+            min(_WITNESSES, shared.chunk_rows(cases)), self.rng
+        )[0]
+        self.values, self.errors = np.full(size, -np.inf), np.full(size, np.inf)
+        self.heaviest, self.doubted = np.full((size, dims), np.nan), np.full((size, 2), np.nan)
+        self.spotted, self.guessed = np.zeros(size, bool), np.zeros(size, bool)
+        self.separate, self.reliable = np.zeros(size, bool), np.ones(size, bool)
+        self.spots = Spots(np.zeros((size, dims)), np.zeros((size, dims, dims)))
         self.first = np.empty(0)
-        self.leaders: dict[int, Array] = {}
 
-    def _unseen(self, rows: Array, proposal: Proposal) -> Array:
-        """Return the largest log weight that a draw would have had at any witness."""
-        table, shifts = self.cases.table(self.common), shared.offsets(proposal, self.common)
-        parts = shared.blocks(len(rows))
-        tops = np.concatenate([(table(rows[part]) + shifts).max(axis=1) for part in parts])
-        for points in (self.truths[rows], self.heaviest[rows]):
-            has = ~np.isnan(points[:, 0])
-            logs = self.cases.paired(rows[has], points[has]) + shared.offsets(proposal, points[has])
-            tops[has] = np.maximum(tops[has], logs)
-        return tops
-
-    def _enter(self, rows: Array, proposal: Proposal, found: shared.Round) -> None:
-        unseen = _outweighing(self._unseen(rows, proposal), found.log_sums)
-        values, errors = found.log_sums - math.log(len(found.z)), np.hypot(found.errors, unseen)
+    def _enter(self, design: shared.Design, found: shared.Round) -> None:
+        cases, rows, z = self.cases, design.rows, self.common
+        table, densities = cases.table(z), design.densities(z)
+        tables = (table(rows[part]) + design.shifts(z, densities, s) for part, s in design.parts)
+        common = np.concatenate([logs.max(axis=1) for logs in tables])
+        heavy, truth = (design.log_weights(cases, p[rows]) for p in (self.heaviest, self.truths))
+        seen, at_truth = np.exp(np.minimum([np.maximum(common, heavy), truth] - found.log_sums, 50))
+        values, blind = found.log_sums - math.log(design.count), np.hypot(found.errors, seen)
+        errors = np.hypot(blind, at_truth)
+        doubted = (blind <= self.tolerance) & (errors > self.tolerance)
+        self.doubted[rows[doubted]] = np.c_[values, blind][doubted]
         if not len(self.first):
             self.first = np.where(np.isfinite(found.errors), values, np.nan)
         # Choosing among rounds by their errors would favour those that missed something.
         self.values[rows], self.errors[rows], self.heaviest[rows] = values, errors, found.heaviest
-        for i in np.flatnonzero((self.errors[rows] > self.tolerance) & np.isfinite(found.errors)):
-            earlier = self.leaders.get(int(rows[i]), found.z[:0])[-64:]
-            self.leaders[int(rows[i])] = np.concatenate([earlier, found.z[found.leaders[i]]])
 
-    def _pays(self, count: int) -> bool:
-        """Say whether a round of `count` draws should cost less than the work that it saves."""
-        left = self.errors > self.tolerance
-        errors, run = self.errors[left], 2 * min(self.cases.fitted.outcome.calls, 200_000)
-        blind = ~self.known[left] & (errors > _SKETCHED)
-        savings = np.where(blind, run, _OWN_DRAWS_COST)
-        shortfalls = (errors / np.where(blind, _SKETCHED, self.tolerance)).clip(0, 1e3) ** 2
-        cost = count * (1 + self.cases.cost * len(errors)) + _FIT_COST
-        hopeful = cost < 0.03 * savings.sum()  # a refit may do much more than a larger sample
-        return hopeful or any(savings[shortfalls < 2 * g].sum() > g * cost for g in (1, 2, 4, 8))
+    def _candidates(self, rows: Array, found: shared.Round) -> Array:
+        """Return which of a round's cases may have a spot, and have none yet."""
+        open_ = (
+            ~self.spotted[rows]
+            & np.isfinite(found.errors)
+            & (self.errors[rows] > 0.6 * self.tolerance)
+        )
+        guesses = open_ & (found.errors > _SKETCHED) & self.known[rows]
+        enough = guesses.sum() + self.guessed.sum() >= _FEWEST_GUESSES
+        return (open_ & (found.errors <= _SKETCHED)) | (guesses & enough)
+
+    def _place_spots(self, rows: Array, found: shared.Round, chosen: Array) -> None:
+        chosen = np.flatnonzero(chosen)
+        for part in shared.blocks(len(chosen)):
+            own = rows[chosen[part]]
+            spots = fit_spots(self.cases, own, found.z[found.leaders[chosen[part]]], self.rng)
+            self.spots.means[own], self.spots.factors[own] = spots.means, spots.factors
+        self.spotted[rows[chosen]] = True
+        self.guessed[rows[chosen]] = found.errors[chosen] > _SKETCHED
+
+    def _pays(self, count: int, hopeful: Array) -> bool:
+        """Say whether a round of `count` draws should cost less than the runs that it saves."""
+        left, run = self.errors > self.tolerance, min(self.cases.fitted.outcome.calls, 200_000)
+        # Once the shared draws sketch a posterior, a spot does the rest.
+        goals = np.where(self.spotted, self.tolerance, max(_SKETCHED, self.tolerance))
+        shortfalls = (self.errors / goals).clip(0, 1e3) ** 2
+        shortfalls[hopeful] = 1
+        cost = count * (2 + self.cases.cost * left.sum() + 0.02 * (left & self.spotted).sum())
+        if cost + _FIT_COST < 0.05 * run * left.sum():
+            return True  # a refit may do much more than a larger sample
+        saved = [run * (shortfalls[left] < 2 * g).sum() for g in (1, 2, 4, 8)]
+        return any(s > 2**k * cost + _FIT_COST for k, s in enumerate(saved))
 
     def share(self) -> None:
         """Run rounds for as long as they pay, and past the tolerance while they are cheap."""
@@ -120,110 +158,42 @@ class _Ledger:
         rows, count = np.arange(cases.size), _FIRST_DRAWS
         shapes = shared.first_shapes(fitted, self.truths[self.known], rng)
         while True:
+            rows = rows[np.argsort(~self.spotted[rows], kind="stable")]
             proposal = shared.proposal_of(shapes, fitted.prior.dims)
-            found = shared.weigh_all(
-                cases, rows, proposal, count, self.tolerance, rng, self.work.tick
-            )
-            self._enter(rows, proposal, found)
-            count, rows = 2 * count, np.flatnonzero(self.errors > self.tolerance / 4)
-            cheap = cases.cost < 0.1 and count <= _CHEAP_DRAWS and len(rows) > cases.size / 4
-            if not cheap:
-                rows = np.flatnonzero(self.errors > self.tolerance)
-                if count > _MOST_DRAWS or not self._pays(count):
+            design = shared.Design(rows, proposal, count, self.spots[rows[self.spotted[rows]]])
+            found = shared.weigh_all(cases, design, self.tolerance, rng, self.work.tick)
+            self._enter(design, found)
+            count, coarse = 2 * count, self.errors > self.tolerance / 4
+            if cases.cost < 0.1 and count <= _CHEAP_DRAWS and coarse.mean() > 0.25:
+                rows = np.flatnonzero(coarse)
+            else:
+                chosen = self._candidates(rows, found)
+                if count > _MOST_DRAWS or not self._pays(count, rows[chosen]):
                     return
+                self._place_spots(rows, found, chosen)
+                rows = np.union1d(rows[chosen], np.flatnonzero(self.errors > self.tolerance))
             shapes += shared.shapes_of(found.wanted, fitted, rng)
 
-
-def _guide(z: Array, log_likelihood: Array) -> Cloud:
-    """Weigh a case's leading draws by a power of the likelihood that leaves enough of them."""
-    logs, least = log_likelihood - log_likelihood.max(), min(2 * z.shape[1] + 4, 0.6 * len(z))
-
-    def spare(log_power: float) -> float:
-        return effective_size(normalised(math.exp(log_power) * logs)) - least
-
-    power = 1.0 if spare(0) >= 0 else math.exp(optimize.brentq(spare, -700, 0, xtol=0.1))
-    return Cloud.weighted(z, log_likelihood, power * logs)
-
-
-def _own_draws(
-    cases: Cases, settings: Settings, common: Array, task: tuple[int, Array, Array]
-) -> tuple[Estimate, int]:
-    """Measure one case around its leading draws. Its truth is a witness, but never a guide."""
-    case, leaders, truth = task
-    target = cases.target(case)
-    logs = target.log_likelihood(leaders)
-    if np.isfinite(logs).sum() < 8:
-        return Estimate(-np.inf, np.inf), 0
-    guide = _guide(leaders[np.isfinite(logs)], logs[np.isfinite(logs)])
-    rng = settings.stream(cases.fitted.outcome.name, "own draws", case)
-    budget = min(settings.max_calls, cases.fitted.outcome.calls + 20_000)
-    # The first pass only turns a few points into a fair sketch of the posterior.
-    rough = refine(target, guide, rng, tolerance=_LOOSEST, max_calls=budget)
-    if rough.sample.outliers is not None:
-        guide = blend([rough.sample.cloud().capped(), guide], [0.95, 0.05])
-    tolerance = min(settings.tolerance, _LOOSEST / 2)
-    run = refine(target, guide, rng, tolerance=tolerance, max_calls=budget)
-    if run.diagnostics.problems:
-        return Estimate(run.log_evidence.value, np.inf), run.calls
-    z = np.concatenate([leaders, common, truth[~np.isnan(truth[:, 0])]])
-    top = (target.log_likelihood(z) + shared.offsets(run.sample.proposal, z)).max()
-    unseen = _outweighing(top, run.log_evidence.value + math.log(run.sample.count))
-    return Estimate(run.log_evidence.value, math.hypot(run.log_evidence.error, unseen)), run.calls
-
-
-def _full_run(cases: Cases, settings: Settings, case: int) -> tuple[Estimate, bool, int]:
-    try:
-        run = integrate(
-            cases.target(case),
-            settings.stream(cases.fitted.outcome.name, "full run", case),
-            tolerance=settings.tolerance,
-            max_calls=min(settings.max_calls, 30 * cases.fitted.outcome.calls + 500_000),
-            search=settings.search,
-            explorer=settings.explorer,
-        )
-    except NoSupportError:
-        return Estimate(-np.inf, 0), False, 0
-    return run.log_evidence, not run.diagnostics.problems, run.calls
-
-
-def _restarting(function: Callable[[Any], Any], task: Any) -> Any:
-    return until_consistent(partial(function, task))
-
-
-def _finish(ledger: _Ledger) -> tuple[Array, int]:
-    """Measure what the shared draws left; return which cases are reliable, and the full runs."""
-    cases, work, values, errors = ledger.cases, ledger.work, ledger.values, ledger.errors
-    reliable, left = np.ones(cases.size, bool), np.flatnonzero(errors > ledger.tolerance)
-
-    def run_fully(rows: Array) -> None:
-        function = partial(_restarting, partial(_full_run, cases, work.settings))
-        for row, (estimate, sound, calls) in zip(
-            rows, work.map(function, rows.tolist()), strict=True
-        ):
-            values[row], errors[row], reliable[row] = estimate.value, estimate.error, sound
+    def _run_fully(self, wanted: Array) -> None:
+        rows, work = np.flatnonzero(wanted & ~self.separate).tolist(), self.work
+        runs = work.map(partial(_full_run, self.cases, work.settings), rows) if rows else ()
+        for row, (estimate, reliable, calls) in zip(rows, runs, strict=True):
+            self.values[row], self.errors[row] = estimate.value, estimate.error
+            self.reliable[row], self.separate[row] = reliable, True
             work.tick(calls)
 
-    # Where the shared draws saw too little to rule out other modes, leading draws are a guess.
-    # A truth is a draw from its posterior, so many guesses together show whether modes get lost.
-    guided = np.isin(left, list(ledger.leaders))
-    sketched = left[guided & (errors[left] <= _SKETCHED)]
-    guesses = left[guided & (errors[left] > _SKETCHED) & ledger.known[left]]
-    guesses = guesses[: len(guesses) * (len(guesses) >= _FEWEST_GUESSES)]
-    rows = np.concatenate([sketched, guesses])
-    tasks = ((row, ledger.leaders[row], ledger.truths[[row]]) for row in rows.tolist())
-    function = partial(_restarting, partial(_own_draws, cases, work.settings, ledger.common))
-    for row, (estimate, calls) in zip(rows, work.map(function, tasks), strict=True):
-        values[row], errors[row] = estimate.value, estimate.error
-        work.tick(calls)
-    failed = left[errors[left] > ledger.tolerance]
-    caught = np.intersect1d(failed, guesses)
-    caught = caught[np.isfinite(errors[caught])]
-    before = values[caught]
-    run_fully(failed)
-    if (values[caught] - before > 4 * np.hypot(errors[caught], 0.6 * ledger.tolerance)).any():
-        run_fully(np.setdiff1d(guesses, failed))
-        failed = np.union1d(failed, guesses)
-    return reliable, len(failed)
+    def finish(self) -> None:
+        """Give a full run to every case that is left, and to all if modes are being lost.
+
+        A truth is a draw from its posterior, so it lands in a missed mode only by chance. For
+        each case that it exposes, then, others like it must have gone unnoticed.
+        """
+        self._run_fully(self.errors > self.tolerance)
+        values, errors = self.doubted.T
+        lost = self.values - values > 4 * np.hypot(self.errors, errors)
+        for group in (self.guessed, np.ones_like(lost)):
+            if (lost & group).sum() > _MOST_LOST * (self.known & group).sum():
+                self._run_fully(group)
 
 
 def evidences(cases: Cases, work: Work, truths: Array | None = None) -> Evidences:
@@ -234,7 +204,7 @@ def evidences(cases: Cases, work: Work, truths: Array | None = None) -> Evidence
         return Evidences(exact, np.zeros(cases.size), np.ones(cases.size, bool), exact)
     ledger = _Ledger(cases, np.full((cases.size, dims), np.nan) if truths is None else truths, work)
     ledger.share()
-    reliable, separate = _finish(ledger)
+    ledger.finish()
     mass = cases.fitted.outcome.constraint_log_mass or Estimate(0, 0)
-    errors = np.hypot(ledger.errors, mass.error)
-    return Evidences(ledger.values - mass.value, errors, reliable, ledger.first, separate)
+    values, errors = ledger.values - mass.value, np.hypot(ledger.errors, mass.error)
+    return Evidences(values, errors, ledger.reliable, ledger.first, int(ledger.separate.sum()))

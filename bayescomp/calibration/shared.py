@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bayescomp.calibration.cases import Cases, Fitted
+from bayescomp.calibration.spots import Spots, at_own_points
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.mixture import Mixture
 from bayescomp.engine.proposal import Proposal, Shape, fit_shapes
@@ -15,14 +17,10 @@ from bayescomp.numerics import Array, log_standard_normal
 
 NOTHING = -1e100  # a log weight below this is a stand-in for zero
 _LEADERS = 32
-_CHUNK = 2048
-_BLOCK = 64  # cases at a time, so that a table stays in cache
+_CHUNK = 1024
+_OWN_DRAWS = 1024
+_BLOCK = 32  # cases at a time, so that a table stays in cache
 _FITTED_POINTS = 4000
-
-
-def offsets(proposal: Proposal, z: Array) -> Array:
-    """Return the log of prior over proposal."""
-    return log_standard_normal(z) - proposal.log_density(z)
 
 
 def chunk_rows(cases: Cases, most: int = _CHUNK) -> int:
@@ -30,19 +28,74 @@ def chunk_rows(cases: Cases, most: int = _CHUNK) -> int:
     return int(np.clip(1 << int(math.log2((1 << 22) / cases.width + 1)), 16, min(most, _CHUNK)))
 
 
-def blocks(size: int) -> list[slice]:
-    return [slice(i, i + _BLOCK) for i in range(0, size, _BLOCK)]
+def blocks(stop: int, start: int = 0) -> list[slice]:
+    return [slice(i, min(i + _BLOCK, stop)) for i in range(start, stop, _BLOCK)]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Where one round draws: `count` points for all of some cases, and `own` for each spot.
+
+    A draw is weighed by the density of all the draws that its case gets (the balance heuristic
+    of Veach and Guibas), so the shared draws cover whatever a spot leaves out.
+
+    Attributes:
+        rows: The cases; the first `len(spots.means)` of them have spots.
+    """
+
+    rows: Array
+    proposal: Proposal
+    count: int
+    spots: Spots
+
+    @property
+    def own(self) -> int:
+        return max(_OWN_DRAWS, self.count // 128)
+
+    @cached_property
+    def parts(self) -> list[tuple[slice, Spots | None]]:
+        """Blocks of cases, each with its spots if it has any."""
+        size = len(self.spots.means)
+        rest = [(part, None) for part in blocks(len(self.rows), size)]
+        return [*((part, self.spots[part]) for part in blocks(size)), *rest]
+
+    def densities(self, z: Array) -> tuple[Array, Array]:
+        """Return the log densities of the prior and of the shared proposal."""
+        flat = z.reshape(-1, z.shape[-1])
+        shape = z.shape[:-1]
+        return log_standard_normal(flat).reshape(shape), self.proposal.log_density(flat).reshape(
+            shape
+        )
+
+    def shifts(self, z: Array, densities: tuple[Array, Array], spots: Spots | None) -> Array:
+        """Return what turns ln L into a log weight."""
+        prior, common = densities
+        if spots is None:
+            return prior - common
+        excess = spots.log_density(z) + (math.log(self.own / self.count) - common)
+        rounded = np.log1p(np.exp(-np.abs(excess).clip(max=40).astype(np.float32)))
+        return (prior - common) - np.maximum(excess, 0) - rounded
+
+    def log_weights(self, cases: Cases, z: Array, exact: bool = False) -> Array:
+        """Return each case's log weight at one point of its own; -inf where that is NaN."""
+        missing = np.isnan(z[:, 0])
+        z, out = np.nan_to_num(z), np.full(len(z), -np.inf)
+        out[~missing] = cases.paired(self.rows[~missing], z[~missing], exact)
+        prior, common = self.densities(z[:, None])
+        for part, spots in self.parts:
+            out[part] += self.shifts(z[part, None], (prior[part], common[part]), spots)[:, 0]
+        return out
 
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """What one sample showed of some cases.
+    """What one round showed of its cases.
 
     Attributes:
         log_sums: Log of the sum of each case's weights.
         errors: Of those logs; infinite where no draw had any weight.
         leaders: For each case, the rows of `z` that were heaviest in each part of the sample.
-        wanted: Where more draws would help most.
+        wanted: Where more shared draws would help most.
     """
 
     z: Array
@@ -56,58 +109,70 @@ class Round:
 class _Sums:
     """Running sums of weights for some cases, each in units of its heaviest draw."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, dims: int) -> None:
         self.leaders = np.zeros((size, _LEADERS), np.int32)
-        self.leads = np.full((size, _LEADERS), NOTHING)
+        self.leads, self.heaviest = np.full((size, _LEADERS), NOTHING), np.zeros((size, dims))
         self.top, self.total, self.squares = np.full(size, NOTHING), np.zeros(size), np.zeros(size)
 
-    def add(self, part: slice, logs: Array, number: int, aim: float) -> Array:
-        """Add one chunk's log weights; return how much these cases want more draws near each."""
-        best, slot = logs.argmax(axis=1), number % _LEADERS
-        found, old = logs[np.arange(len(best)), best], self.top[part].copy()
-        better = found > self.leads[part, slot]
-        self.leads[part, slot][better] = found[better]
-        self.leaders[part, slot][better] = best[better] + number * logs.shape[1]
+    def add(self, part: slice, logs: Array, z: Array, chunk: int | None = None) -> Array:
+        """Add log weights, at shared points if `chunk` numbers them; return the weights."""
+        best, rows = logs.argmax(axis=1), np.arange(len(logs))
+        found, old = logs[rows, best], self.top[part].copy()
+        self.heaviest[part][found > old] = (z[rows, best] if chunk is None else z[best])[
+            found > old
+        ]
+        if chunk is not None:
+            slot = chunk % _LEADERS
+            better = found > self.leads[part, slot]
+            self.leads[part, slot][better] = found[better]
+            self.leaders[part, slot][better] = best[better] + chunk * len(z)
         self.top[part] = top = np.maximum(old, found)
         logs -= top[:, None]
         weights = np.maximum(logs, -40, out=logs).astype(np.float32)  # several times faster
         np.exp(weights, out=weights)
         fade = np.exp(old - top)
-        self.total[part] = total = self.total[part] * fade + weights.sum(axis=1)
+        self.total[part] = self.total[part] * fade + weights.sum(axis=1)
         self.squares[part] = self.squares[part] * fade**2 + np.vecdot(weights, weights)
-        need = np.minimum(self.squares[part] / total**2, aim**2) * (top > NOTHING)
-        return (need / total).astype(np.float32) @ weights
+        return weights
+
+    def needs(self, part: slice, aim: float) -> Array:
+        """Return what a unit of each case's weight counts for in placing the next draws."""
+        total = self.total[part]
+        need = np.minimum(self.squares[part] / total**2, aim**2) * (self.top[part] > NOTHING)
+        return (need / total).astype(np.float32)
 
 
 def weigh_all(
     cases: Cases,
-    rows: Array,
-    proposal: Proposal,
-    count: int,
+    design: Design,
     aim: float,
     rng: np.random.Generator,
     tick: Callable[[int], object],
 ) -> Round:
-    """Weigh some cases against `count` new draws, a power of two."""
-    sums, size = _Sums(len(rows)), chunk_rows(cases, count // _LEADERS)
-    z, wanted = proposal.draw(count, rng), np.full(count, 1e-300)
-    for number, start in enumerate(range(0, count, size)):
-        here = slice(start, start + size)
-        table, shifts = cases.table(z[here]), offsets(proposal, z[here])
-        for part in blocks(len(rows)):
+    """Make a round's draws, whose numbers are powers of two, and weigh its cases."""
+    rows, count = design.rows, design.count
+    sums, size = _Sums(len(rows), cases.fitted.prior.dims), chunk_rows(cases, count // _LEADERS)
+    for part, spots in design.parts:
+        for _ in range(design.own // _OWN_DRAWS):
+            if spots is not None:
+                z = spots.draw(_OWN_DRAWS, rng)
+                logs = at_own_points(cases, rows[part], z)
+                sums.add(part, logs + design.shifts(z, design.densities(z), spots), z)
+    z, wanted = design.proposal.draw(count, rng), np.full(count, 1e-300)
+    for chunk, here in enumerate(slice(i, i + size) for i in range(0, count, size)):
+        table, densities = cases.table(z[here]), design.densities(z[here])
+        for part, spots in design.parts:
+            logs = table(rows[part]) + design.shifts(z[here], densities, spots)
+            weights = sums.add(part, logs, z[here], chunk)
             # Sums grow with the chunks, and the early chunks knew least of where the mass lies.
-            wanted[here] += (number + 1) ** 2 * sums.add(
-                part, table(rows[part]) + shifts, number, aim
-            )
+            wanted[here] += (chunk + 1) ** 2 * (sums.needs(part, aim) @ weights)
         tick(size * len(rows))
-    heaviest = z[sums.leaders[np.arange(len(rows)), sums.leads.argmax(axis=1)]]
-    exact = cases.paired(rows, heaviest, exact=True) + offsets(proposal, heaviest)
-    sound = np.abs(exact - sums.top) < 1e-3  # false where a matrix product lost its precision
-    # The last term is single precision's rounding.
-    errors = np.sqrt(np.maximum(sums.squares / sums.total**2 - 1 / count, 0) + 1e-12)
+    # This is false where a matrix product lost its precision, or no draw had any weight.
+    sound = np.abs(design.log_weights(cases, sums.heaviest, exact=True) - sums.top) < 1e-3
+    variances = sums.squares / sums.total**2 - 1 / (count + design.own)
+    errors = np.where(sound, np.sqrt(variances.clip(min=1e-12)), np.inf)
     cloud = Cloud.weighted(z, np.zeros(count), np.log(wanted))
-    log_sums = sums.top + np.log(sums.total)
-    return Round(z, log_sums, np.where(sound, errors, np.inf), sums.leaders, heaviest, cloud)
+    return Round(z, sums.top + np.log(sums.total), errors, sums.leaders, sums.heaviest, cloud)
 
 
 def shapes_of(cloud: Cloud, fitted: Fitted, rng: np.random.Generator) -> list[Shape]:
