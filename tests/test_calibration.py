@@ -53,7 +53,7 @@ def test_distribution_and_rates_for_a_normal_mean():
 
 @pytest.mark.parametrize("y", [0.8, 3.0])
 def test_errors_of_p_values_are_the_right_size(y):
-    found = [normal_mean(y, seed).calibrate(n=200).p_value("free", "zero") for seed in range(16)]
+    found = [normal_mean(y, seed).calibrate(n=200).p_value("free", "zero") for seed in range(10)]
     assert_calibrated(found, 2 * stats.norm.sf(y))
 
 

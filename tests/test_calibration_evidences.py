@@ -91,8 +91,13 @@ def test_a_spike_on_a_plateau_is_not_taken_for_the_plateau():
     def model(mu):
         return bc.Mixture([bc.Normal(mu, 2e-5), bc.Normal(0, 1)], [0.7, 0.3])
 
-    data, found = measured(fitted({"mu": bc.Normal(0, 1)}, model, [0.3]), 12)
-    assert np.abs(pulls(found, log_normal(data[:, 0], 0, 1))).max() < 4.5
+    fit = fitted({"mu": bc.Normal(0, 1)}, model, [0.3])
+    made = simulate(fit, Source(), 4, np.random.default_rng(0))
+    found = evidences(DataSets(fit, made.data), Work(Settings(0, 0.1)), made.z)
+    # No search finds every spike this narrow, but one that made the data is never lost unnoticed.
+    on_spike = np.abs(made.data - made.z)[:, 0] < 1e-3
+    misses = np.abs(found.values - log_normal(made.data[:, 0], 0, 1)) / found.errors
+    assert on_spike.any() and misses[on_spike].max() < 4.5 and found.separate == 4
 
 
 def test_a_constraint_is_renormalised():

@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from bayescomp.calibration.cases import Fitted
 from bayescomp.calibration.evidences import Evidences, Work
-from bayescomp.calibration.records import SelfTest
+from bayescomp.calibration.records import FALSE_ALARMS, SelfTest
 from bayescomp.calibration.sampling import Sampling, Simulations
 from bayescomp.calibration.simulation import (
     Source,
@@ -23,7 +23,7 @@ from bayescomp.numerics import Array, Estimate
 _ROUNDING = 2e-6
 _CLOSE_CALLS = 4
 _FINE = 0.002
-_REPLICAS = 10_000
+_FIRST_REPLICAS = 400
 
 
 def _pairs(values: Array, errors: Array) -> tuple[Array, Array]:
@@ -82,7 +82,7 @@ def sampling_of(
     simulations = {
         fitted.outcome.name: Simulations(
             source.describe(fitted.prior),
-            source.is_prior and len(rows) > 0,
+            source.is_prior,
             logs[rows],
             errors[rows],
             log_possible,
@@ -132,17 +132,18 @@ def _chance(logs: Array, errors: Array, truths: Array, rng: np.random.Generator)
     def statistics(labels: Array) -> Array:
         return np.r_[np.bincount(labels, minlength=size), surprise[np.arange(count), labels].sum()]
 
-    replicas = []
-    for _ in range(_REPLICAS):
+    def replica() -> Array:
         # Errors from shared draws move together, and must not count as a fault.
         noisy = logs + np.minimum(errors, 1) * rng.standard_normal(size)
-        replicas.append(statistics((noisy + rng.gumbel(size=logs.shape)).argmax(axis=1)))
-    real, drawn = statistics(truths), np.array(replicas)
-    rarest = np.minimum(
-        (drawn >= real - 1e-9).sum(axis=0), (drawn <= real + 1e-9).sum(axis=0)
-    ).min()
-    tails = 2 * (size + (size > 2))  # two hypotheses' counts are one statistic
-    return min(tails * (int(rarest) + 1) / (_REPLICAS + 1), 1.0) if rarest else 1 / _REPLICAS
+        return statistics((noisy + rng.gumbel(size=logs.shape)).argmax(axis=1))
+
+    real, tails = statistics(truths), 2 * (size + (size > 2))  # two counts are one statistic
+    for replicas in (_FIRST_REPLICAS, int(2 * tails / FALSE_ALARMS)):
+        gaps = np.array([replica() for _ in range(replicas)]) - real
+        rarest = int(min((gaps >= -1e-9).sum(axis=0).min(), (gaps <= 1e-9).sum(axis=0).min()))
+        if rarest >= 5:
+            break
+    return min(tails * (rarest + 1) / (replicas + 1), 1.0)
 
 
 def self_test(fits: Sequence[Fitted], count: int, work: Work) -> SelfTest:

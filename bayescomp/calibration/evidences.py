@@ -24,7 +24,7 @@ from bayescomp.calibration.spots import Spots, fit_spots
 from bayescomp.declare.batching import until_consistent
 from bayescomp.engine.run import integrate
 from bayescomp.errors import NoSupportError
-from bayescomp.numerics import Array, Estimate
+from bayescomp.numerics import Array, Estimate, log_standard_normal
 
 _FIRST_DRAWS, _CHEAP_DRAWS, _MOST_DRAWS = 1 << 14, 1 << 16, 1 << 20
 _WITNESSES = 512
@@ -32,6 +32,7 @@ _LOOSEST = 0.1  # errors from fewer than 100 effective draws cannot themselves b
 _SKETCHED = 0.3  # the error at which shared draws show where a posterior lies
 _FEWEST_GUESSES = 12
 _MOST_LOST = 0.01
+_HARDER = 8  # the search of a second run, when the first missed the point that made the data
 _FIT_COST = 10_000  # in likelihood calls
 
 
@@ -61,23 +62,37 @@ class Evidences:
     separate: int = 0
 
 
-def _full_run(cases: Cases, settings: Settings, case: int) -> tuple[Estimate, bool, int]:
+def _full_run(
+    cases: Cases, settings: Settings, task: tuple[int, Array]
+) -> tuple[Estimate, bool, int]:
     """Return one case's evidence, whether it is reliable, and the calls that it took."""
-    outcome = cases.fitted.outcome
-    try:
-        run = until_consistent(
-            lambda: integrate(
-                cases.target(case),
-                settings.stream(outcome.name, "full run", case),
-                tolerance=settings.tolerance,
-                max_calls=min(settings.max_calls, 30 * outcome.calls + 1_000_000),
-                search=settings.search,
-                explorer=settings.explorer,
-            )
+    (case, truth), outcome, calls = task, cases.fitted.outcome, 0
+    target, rng = cases.target(case), settings.stream(outcome.name, "full run", case)
+    budget = min(settings.max_calls, 30 * outcome.calls + 1_000_000)
+    run_once = partial(
+        integrate,
+        target,
+        rng,
+        tolerance=settings.tolerance,
+        max_calls=budget,
+        explorer=settings.explorer,
+    )
+    for search in (settings.search, _HARDER * settings.search):
+        try:
+            run = until_consistent(partial(run_once, search=search))
+        except NoSupportError:
+            return Estimate(-np.inf, 0), False, calls
+        calls, found, sample = calls + run.calls, run.log_evidence, run.sample
+        z = truth[~np.isnan(truth[:, 0])]
+        logs = (
+            cases.paired(np.full(len(z), case), z)
+            + log_standard_normal(z)
+            - sample.proposal.log_density(z)
         )
-    except NoSupportError:
-        return Estimate(-np.inf, 0), False, 0
-    return run.log_evidence, not run.diagnostics.problems, run.calls
+        at_truth = np.logaddexp(0, logs.max(initial=-np.inf) - found.value - math.log(sample.count))
+        if not at_truth > _SKETCHED:
+            return found, not run.diagnostics.problems, calls
+    return Estimate(found.value, math.hypot(found.error, at_truth)), False, calls
 
 
 class _Ledger:
@@ -176,7 +191,8 @@ class _Ledger:
 
     def _run_fully(self, wanted: Array) -> None:
         rows, work = np.flatnonzero(wanted & ~self.separate).tolist(), self.work
-        runs = work.map(partial(_full_run, self.cases, work.settings), rows) if rows else ()
+        tasks = [(row, self.truths[[row]]) for row in rows]
+        runs = work.map(partial(_full_run, self.cases, work.settings), tasks) if rows else ()
         for row, (estimate, reliable, calls) in zip(rows, runs, strict=True):
             self.values[row], self.errors[row] = estimate.value, estimate.error
             self.reliable[row], self.separate[row] = reliable, True

@@ -17,15 +17,15 @@ from bayescomp.numerics import Array, log_standard_normal
 
 NOTHING = -1e100  # a log weight below this is a stand-in for zero
 _LEADERS = 32
-_CHUNK = 1024
+_CHUNK = 4096
 _OWN_DRAWS = 1024
-_BLOCK = 32  # cases at a time, so that a table stays in cache
+_BLOCK = 16  # cases at a time, so that a table stays in cache
 _FITTED_POINTS = 4000
 
 
 def chunk_rows(cases: Cases, most: int = _CHUNK) -> int:
     """Return how many points a table should hold."""
-    return int(np.clip(1 << int(math.log2((1 << 22) / cases.width + 1)), 16, min(most, _CHUNK)))
+    return int(np.clip(1 << int(math.log2((1 << 22) / cases.width + 1)), 16, most))
 
 
 def blocks(stop: int, start: int = 0) -> list[slice]:
@@ -114,18 +114,11 @@ class _Sums:
         self.leads, self.heaviest = np.full((size, _LEADERS), NOTHING), np.zeros((size, dims))
         self.top, self.total, self.squares = np.full(size, NOTHING), np.zeros(size), np.zeros(size)
 
-    def add(self, part: slice, logs: Array, z: Array, chunk: int | None = None) -> Array:
-        """Add log weights, at shared points if `chunk` numbers them; return the weights."""
+    def add(self, part: slice, logs: Array, z: Array) -> Array:
+        """Add log weights at points that are shared, or each case's own; return the weights."""
         best, rows = logs.argmax(axis=1), np.arange(len(logs))
         found, old = logs[rows, best], self.top[part].copy()
-        self.heaviest[part][found > old] = (z[rows, best] if chunk is None else z[best])[
-            found > old
-        ]
-        if chunk is not None:
-            slot = chunk % _LEADERS
-            better = found > self.leads[part, slot]
-            self.leads[part, slot][better] = found[better]
-            self.leaders[part, slot][better] = best[better] + chunk * len(z)
+        self.heaviest[part][found > old] = (z[rows, best] if z.ndim == 3 else z[best])[found > old]
         self.top[part] = top = np.maximum(old, found)
         logs -= top[:, None]
         weights = np.maximum(logs, -40, out=logs).astype(np.float32)  # several times faster
@@ -134,6 +127,22 @@ class _Sums:
         self.total[part] = self.total[part] * fade + weights.sum(axis=1)
         self.squares[part] = self.squares[part] * fade**2 + np.vecdot(weights, weights)
         return weights
+
+    def note_leaders(self, part: slice, logs: Array, start: int, count: int) -> None:
+        """Keep the heaviest of each stretch of `count` shared draws, from a chunk at `start`."""
+        stretch = count // _LEADERS
+        width = min(stretch, logs.shape[1])
+        split = logs.reshape(len(logs), -1, width)
+        best, slots = (
+            split.argmax(axis=2),
+            slice(start // stretch, start // stretch + split.shape[1]),
+        )
+        found = np.take_along_axis(split, best[..., None], axis=2)[..., 0]
+        better = found > self.leads[part, slots]
+        self.leads[part, slots][better] = found[better]
+        self.leaders[part, slots][better] = (start + best + width * np.arange(best.shape[1]))[
+            better
+        ]
 
     def needs(self, part: slice, aim: float) -> Array:
         """Return what a unit of each case's weight counts for in placing the next draws."""
@@ -151,7 +160,7 @@ def weigh_all(
 ) -> Round:
     """Make a round's draws, whose numbers are powers of two, and weigh its cases."""
     rows, count = design.rows, design.count
-    sums, size = _Sums(len(rows), cases.fitted.prior.dims), chunk_rows(cases, count // _LEADERS)
+    sums, size = _Sums(len(rows), cases.fitted.prior.dims), chunk_rows(cases)
     for part, spots in design.parts:
         for _ in range(design.own // _OWN_DRAWS):
             if spots is not None:
@@ -163,7 +172,8 @@ def weigh_all(
         table, densities = cases.table(z[here]), design.densities(z[here])
         for part, spots in design.parts:
             logs = table(rows[part]) + design.shifts(z[here], densities, spots)
-            weights = sums.add(part, logs, z[here], chunk)
+            sums.note_leaders(part, logs, here.start, count)
+            weights = sums.add(part, logs, z[here])
             # Sums grow with the chunks, and the early chunks knew least of where the mass lies.
             wanted[here] += (chunk + 1) ** 2 * (sums.needs(part, aim) @ weights)
         tick(size * len(rows))

@@ -18,7 +18,7 @@ from bayescomp.calibration.tails import counted
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array, Estimate
 
-_TRIES = 16
+_TRIES = _WITNESSES = 16
 _ALIKE, _UNLIKE = 0.1, 0.5  # typical differences in ln L
 _MOVES = np.array([-8.0, 8.0, -2.0, -1.0, 0.0, 1.0, 2.0])  # the first two reach a prior's ends
 _PRECISION = 0.005  # of a maximum
@@ -123,9 +123,12 @@ def significance(
     two_sided = (found[1] or dof > 1) if two_sided is None else two_sided
     factor, ratio = alternative.outcome.log_evidence - null.outcome.log_evidence, top - null_top
     record = Significance(a, b, factor, ratio, dof, two_sided, *_local(ratio, dof, two_sided))
-    if not (simulable and count):
+    if not (simulable and count and alternative.prior.dims):
         return record
-    study = study_of(fits, [None, simulate(null, source, count, rng)])
+    # A few data sets from the alternative show whether its shared draws lose modes.
+    witnessing = Source(posterior=list(alternative.prior.blocks))
+    made = [simulate(alternative, witnessing, _WITNESSES, rng), simulate(null, source, count, rng)]
+    study = study_of(fits, made)
     tops = [
         best_fits(DataSets(fitted, study.data), truths, rng)[0]
         for fitted, truths in zip(fits, study.truths, strict=True)
@@ -133,7 +136,9 @@ def significance(
     ratios = tops[0] - tops[1]
     ratios[study.real] = ratio
     simulated = ratios[study.rows[1]]
-    sampling = sampling_of(fits, study, work, [(source, Estimate(0, 0))] * 2)
+    sampling = sampling_of(
+        fits, study, work, [(witnessing, Estimate(0, 0)), (source, Estimate(0, 0))]
+    )
     return replace(
         record,
         global_p_value=counted(simulated - ratio + _PRECISION, np.zeros(count)),

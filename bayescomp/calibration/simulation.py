@@ -178,16 +178,15 @@ class Study:
     truths: list[Array]
 
 
-def study_of(fits: Sequence[Fitted], made: Sequence[Simulated | None]) -> Study:
+def study_of(fits: Sequence[Fitted], made: Sequence[Simulated]) -> Study:
     """Gather simulations, so that identical data sets are measured once."""
     real = observed_by_all(fits)[None]
-    parts = [real[:0] if simulated is None else simulated.data for simulated in made]
+    parts = [simulated.data for simulated in made]
     data, which = np.unique(np.concatenate([real, *parts]) + 0.0, axis=0, return_inverse=True)
     rows = np.split(which.ravel()[1:], np.cumsum([len(part) for part in parts])[:-1])
     truths = [np.full((len(data), fitted.prior.dims), np.nan) for fitted in fits]
     for points, own, simulated in zip(truths, rows, made, strict=True):
-        if simulated is not None:
-            points[own] = simulated.z
+        points[own] = simulated.z
     return Study(data, int(which.ravel()[0]), rows, truths)
 
 

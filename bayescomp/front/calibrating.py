@@ -6,8 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bayescomp.analysis.measurement import require_unchanged
-from bayescomp.analysis.settings import Settings
-from bayescomp.analysis.settings import checked_number
+from bayescomp.analysis.settings import Settings, checked_number
 from bayescomp.calibration import averaging, calibrate, sequential, significance, simulation
 from bayescomp.calibration.cases import Fitted
 from bayescomp.calibration.evidences import Work

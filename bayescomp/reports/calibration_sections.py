@@ -101,7 +101,7 @@ def _self_test(record: records.SelfTest) -> Section:
         cause = "Check each likelihood against its simulator, and its normalising constants."
         if offset.value > 3 * offset.error:
             cause = f"The ln Z of {name} is too high, beside its rivals', by {offset}. {cause}"
-        verdict = f"The self-test FAILED (p = {record.p_value:.1g}). {cause}"
+        verdict = f"The self-test FAILED (p ≤ {record.p_value:.1g}). {cause}"
     else:
         weakest = 4 * max(own.error for own in record.offsets.values())
         reach = f"It would have shown a wrong constant of about {weakest:.2g} in ln Z."
