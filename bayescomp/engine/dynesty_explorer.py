@@ -10,7 +10,7 @@ from dynesty.internal_samplers import InternalSampler, SamplerReturn
 from scipy.special import ndtr, ndtri
 
 from bayescomp.engine.cloud import Cloud
-from bayescomp.engine.explore import Exploration, explore
+from bayescomp.engine.explore import Exploration, explore, shortfall
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
 from bayescomp.numerics import Array, Estimate
@@ -66,7 +66,7 @@ def explore_with_dynesty(
     if len(survey.z) < live or np.ptp(survey.log_likelihood) == 0:
         return explore(meter, survey, live, rng)  # dynesty needs a full set of distinct points
     rows = rng.choice(len(survey.z), live, replace=False)
-    u, reserve, finished = ndtr(survey.z[rows]), meter.left // 3, True
+    u, reserve, left = ndtr(survey.z[rows]), meter.left // 3, 0.0
 
     def one_point(point: Array) -> float:
         return float(meter(ndtri(point)[None])[0])
@@ -90,7 +90,7 @@ def explore_with_dynesty(
             if np.minimum(step.ustar, 1 - step.ustar).min() < _CUBE_EDGE:
                 return explore(meter, survey, live, rng)
             if meter.left < reserve:
-                finished = False
+                left = shortfall(sampler.live_logl, meter.target.dims)
                 break
         for _ in sampler.add_live_points():
             pass
@@ -100,4 +100,4 @@ def explore_with_dynesty(
     information = cloud.weights @ (cloud.log_likelihood - typical) + (typical - result.logz[-1])
     error = math.hypot(math.sqrt(max(information, 0.01) / live), survey.log_volume.error)
     estimate = Estimate(result.logz[-1] + survey.log_volume.value, error)
-    return Exploration(cloud, estimate, live, finished)
+    return Exploration(cloud, estimate, live, left)

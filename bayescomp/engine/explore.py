@@ -22,17 +22,27 @@ _NESTED_DEPTH = 10.0  # nats of compression after which tempering is the cheaper
 class Exploration:
     """Where the posterior lies, a coarse evidence, and signs of how the search went.
 
-    `memory` is the worst mean correlation that chains kept with their starts, and `insertion`
-    a z-score of new points' likelihood ranks among the old, which should be uniform.
+    `shortfall` is zero unless the budget ended the search. `memory` is the worst mean
+    correlation that chains kept with their starts, and `insertion` a z-score of new points'
+    likelihood ranks among the old, which should be uniform.
     """
 
     cloud: Cloud
     log_evidence: Estimate
     live: int
-    finished: bool
+    shortfall: float
     modes: int = 1
     memory: float = 0.0
     insertion: float = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return self.shortfall == 0
+
+
+def shortfall(live: Array, dims: int) -> float:
+    """Return a generous guess at the climb in ln L that unfinished live points had left."""
+    return 1 + float(live.max() - np.median(live)) * math.sqrt(dims)
 
 
 def live_points(dims: int, scale: float) -> int:
@@ -189,7 +199,7 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
         cloud=Cloud.weighted(z, values, log_weights).merged(),
         log_evidence=Estimate(log_sum(log_weights), math.sqrt(variance)),
         live=descent.live,
-        finished=descent.resolved(state),
+        shortfall=0 if descent.resolved(state) else shortfall(state.log_likelihood, z.shape[1]),
         modes=descent.mixer.modes,
         memory=descent.memory,
         insertion=sum(scores) / math.sqrt(max(len(scores), 1)),

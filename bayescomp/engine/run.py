@@ -124,10 +124,10 @@ def _record(
     estimate = _widened(sample, trial, attempts + nested) if problems else sample.log_evidence
     if explorations and not any(exploration.finished for exploration in explorations):
         problems = ["the budget ended before the search reached the posterior"]
-        climb_left = float(adapter.cloud.log_likelihood.max()) - nested[0].value
+        climb_left = explorations[0].shortfall
         value = estimate.value if math.isfinite(estimate.value) else nested[0].value
         spread = _widened(sample, trial, attempts + nested).error
-        estimate = Estimate(value, max(spread, climb_left, 1.0))
+        estimate = Estimate(value, spread + climb_left)
     diagnostics = Diagnostics(
         problems=tuple(problems),
         explorations=len(explorations),
