@@ -1,4 +1,8 @@
-"""Published data sets. All but the coal table are read from the folder `BAYESCOMP_DATA` names."""
+"""Published data sets, with the readers and the physics of the case studies.
+
+All but the coal table are read from the folder that `BAYESCOMP_DATA` names, which
+`python models/_downloads.py` fills.
+"""
 
 import math
 import os
@@ -9,8 +13,10 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln, logsumexp
 
+from models import _desi, _diphoton, _pine
+
 from ..environment import CHECKOUT
-from .densities import LOG_ROOT_TWO_PI, gauss_legendre, log_normal, poisson_likelihood
+from .densities import LOG_ROOT_TWO_PI, log_normal, poisson_likelihood
 from .record import Array, Prior, Problem, uniform
 from .sampled import sampled_reference
 
@@ -32,8 +38,8 @@ def radiata(model: int) -> Problem:
 
     Data of Williams (1959), with the priors of Friel & Wyse (2012).
     """
-    table = np.loadtxt(_data_file("radiata_friel_data.csv"), delimiter=",", skiprows=1)
-    strength, density = table[:, 1], table[:, 1 + model] - table[:, 1 + model].mean()
+    strength, *densities = _pine.read_pine(_data_file("radiata_friel_data.csv"))
+    density = densities[model - 1]
     priors = {
         "tau": Prior("Gamma", (3, 180000)),
         "alpha": Prior("Normal", (3000, lambda tau: (0.06 * tau) ** -0.5)),
@@ -50,29 +56,10 @@ def radiata(model: int) -> Problem:
     return Problem(f"radiata-{model}", priors, log_likelihood, reference)
 
 
-def _resonance_shares(edges: Array, mass: Array, alpha: Array, xp: Any) -> Array:
-    """Each bin's share of 1 / ((m² - M²)² + alpha² M⁴), integrated in closed form."""
-    # The poles are at ±(p ± iq), with (p + iq)² = M² (1 + i alpha).
-    p = mass * xp.sqrt((xp.sqrt(1 + alpha**2) + 1) / 2)
-    q = mass**2 * alpha / (2 * p)
-    angle = xp.arctan2(q, edges - p) + xp.arctan2(q, edges + p)
-    ratio = ((edges - p) ** 2 + q**2) / ((edges + p) ** 2 + q**2)
-    primitive = p * angle + q * xp.log(ratio) / 2
-    return (primitive[..., 1:] - primitive[..., :-1]) / (primitive[..., -1:] - primitive[..., :1])
-
-
 def diphoton(*, signal: bool) -> Problem:
     """ATLAS's 2015 diphoton spectrum, as digitised by Kavanagh (arXiv:1601.07330)."""
-    centres, counts = np.loadtxt(_data_file("ATLASdata.txt"), unpack=True)
-    edges = np.r_[centres - 20, centres[-1] + 20]
-    nodes, weights = gauss_legendre(edges, 4)
-    x = nodes.ravel() / 13000
-    log_x, log_rest = np.log(x), np.log(1 - x ** (1 / 3))
-    into_bins = np.repeat(np.eye(len(counts)), 4, axis=0) * weights.reshape(-1, 1) / 40
-    poisson = poisson_likelihood(counts)
-
-    def smooth(log10_n: Array, a: Array, b: Array, xp: Any) -> Array:
-        return xp.exp(math.log(10) * log10_n + a * log_x + b * log_rest) @ into_bins
+    spectrum = _diphoton.Spectrum(_data_file("ATLASdata.txt"))
+    smooth, poisson = spectrum.background, poisson_likelihood(spectrum.counts)
 
     def background_only(log10_n: Array, a: Array, b: Array, xp: Any = np) -> Array:
         return poisson(smooth(log10_n, a, b, xp), xp)
@@ -86,7 +73,7 @@ def diphoton(*, signal: bool) -> Problem:
         log10_events: Array,
         xp: Any = np,
     ) -> Array:
-        peak = 10.0**log10_events * _resonance_shares(edges, mass, alpha, xp)
+        peak = 10.0**log10_events * spectrum.resonance(mass, alpha, xp)
         return poisson(smooth(log10_n, a, b, xp) + peak, xp)
 
     priors = dict.fromkeys(("log10_n", "a", "b"), uniform(-25, 25))
@@ -99,32 +86,20 @@ def diphoton(*, signal: bool) -> Problem:
 
 def desi(*, evolving: bool) -> Problem:
     """DESI DR2 BAO distances (arXiv:2503.14738) in a flat universe without radiation."""
-    rows = np.loadtxt(_data_file("desi_gaussian_bao_ALL_GCcomb_mean.txt"), dtype=str)
-    z, observed, kinds = rows[:, 0].astype(float), rows[:, 1].astype(float), rows[:, 2]
-    factor = np.linalg.cholesky(np.loadtxt(_data_file("desi_gaussian_bao_ALL_GCcomb_cov.txt")))
+    survey = _desi.Survey(*map(_data_file, _desi.FILES))
+    factor = np.linalg.cholesky(survey.covariance)
     whiten = np.linalg.inv(factor).T
-    constant = np.log(np.diag(factor)).sum() + len(z) * LOG_ROOT_TWO_PI
-
-    nodes, weights = (a.ravel() for a in gauss_legendre(np.unique(np.r_[0, z]), 4))
-    up_to_z = weights[:, None] * (nodes[:, None] < z)
-    stretch = 1 + np.r_[z, nodes]
-    cubed, log_stretch, elapsed = stretch**3, np.log(stretch), 1 - 1 / stretch
-    # Each distance is z^i DM^j DH^k.
-    powers = {"DM_over_rs": (0, 1, 0), "DH_over_rs": (0, 0, 1), "DV_over_rs": (1 / 3, 2 / 3, 1 / 3)}
-    i, j, k = np.array([powers[kind] for kind in kinds]).T
-    prefactor = 2997.92458 * z**i
+    constant = np.log(np.diag(factor)).sum() + len(factor) * LOG_ROOT_TWO_PI
 
     def fit(omega_m: Array, h_rd: Array, dark_energy: Array, xp: Any) -> Array:
-        hubble = 1 / xp.sqrt(omega_m * cubed + (1 - omega_m) * dark_energy)
-        comoving = hubble[..., len(z) :] @ up_to_z
-        predicted = prefactor * comoving**j * hubble[..., : len(z)] ** k / h_rd
-        return -0.5 * (((predicted - observed) @ whiten) ** 2).sum(axis=-1) - constant
+        misses = survey.predict(omega_m, h_rd, dark_energy, xp) - survey.distances
+        return -0.5 * ((misses @ whiten) ** 2).sum(axis=-1) - constant
 
     def lcdm(omega_m: Array, h_rd: Array, xp: Any = np) -> Array:
         return fit(omega_m, h_rd, 1.0, xp)
 
     def w0wa(omega_m: Array, h_rd: Array, w0: Array, wa: Array, xp: Any = np) -> Array:
-        return fit(omega_m, h_rd, xp.exp(3 * (1 + w0 + wa) * log_stretch - 3 * wa * elapsed), xp)
+        return fit(omega_m, h_rd, survey.dark_energy(w0, wa, xp), xp)
 
     priors = {"omega_m": uniform(0.01, 0.99), "h_rd": uniform(10, 1000)}
     if not evolving:
