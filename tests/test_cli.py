@@ -119,6 +119,7 @@ def test_a_mistake_shows_the_users_line_and_none_of_ours(study, words, capsys):
         ["--json", "r.html"],
         ["--save", "no/r.nc"],
         ["--save", "study.py"],
+        ["--save", "r.html"],
         ["--checkpoint", "no/state"],
         ["--report", "r.json", "--json", "./r.json"],
         ["--no-sensitivity", "--fail-if-fragile"],
@@ -142,6 +143,12 @@ def test_a_failed_analysis_does_not_lose_the_run(error, code):
     study = ROBUST + f"def further_analyses(result):\n    result.odds_curve()\n    raise {error}"
     assert run(study, "--json", "r.json") == code
     assert len(numbers()["analyses"]) == 1
+
+
+def test_text_from_further_analyses_is_printed_last(capsys):
+    study = ROBUST + "def further_analyses(result):\n    return f'So: {result.best}.'"
+    assert run(study, "--no-sensitivity") == 0
+    assert capsys.readouterr().out.endswith("So: free.\n")
 
 
 def test_a_study_imports_its_neighbours_in_workers_and_in_any_locale():

@@ -47,6 +47,11 @@ def test_the_summary_is_short_and_starts_with_the_verdict():
     assert len(lines) <= 24 and max(map(len, lines)) <= 100
 
 
+def test_a_poor_fit_is_said_beside_the_verdict():
+    result = bc.compare([studies.point("a", 30), studies.point("b", 30, 1)], seed=1)
+    assert "But even b fits poorly" in str(result).partition("\n\n")[0]
+
+
 def test_an_unreliable_run_has_no_verdict_in_any_view():
     result = studies.unreliable()
     for text in (str(result), result._repr_html_()):

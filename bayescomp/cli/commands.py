@@ -29,6 +29,10 @@ def _say(message: str) -> None:
 def _outputs(arguments: Namespace, source: Path) -> list[Output]:
     """Check every path. They are made absolute, since a study may change the working folder."""
     saved = vars(arguments).get("save")
+    if saved is not None and Path(saved).suffix.lower() in SUFFIXES:
+        raise DeclarationError(
+            f"--save writes netCDF, not {saved!r}. Use --report, or end it in .nc."
+        )
     outputs: list[Output] = [] if saved is None else [(writable(saved).absolute(), Comparison.save)]
     for paths, suffixes in ((arguments.json, [".json"]), (arguments.report, SUFFIXES)):
         outputs += [(writable(path, suffixes).absolute(), Comparison.report) for path in paths]
@@ -59,9 +63,9 @@ def _rescue(result: Comparison) -> None:
         _say(f"the run is kept. Continue with: bayescomp report {shlex.quote(str(path))}")
 
 
-def _show(result: Comparison) -> None:
+def _show(result: Comparison, *remarks: str) -> None:
     try:
-        print(result, *result.analyses, sep="\n\n", flush=True)
+        print(result, *result.analyses, *remarks, sep="\n\n", flush=True)
     except OSError:  # a reader such as `head` has left; Python would fail again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -76,23 +80,24 @@ def _verdict_code(result: Comparison, arguments: Namespace) -> Exit:
     return Exit.DONE
 
 
-def _analyse(result: Comparison, study: Study, path: Path) -> Exit:
-    """Run the sweeps. The evidences are already paid for, so no failure here may lose them."""
-    code = Exit.DONE
+def _analyse(result: Comparison, study: Study, path: Path) -> tuple[Exit, list[str]]:
+    """Run the sweeps, and collect the study's own text. No failure here may lose the evidences."""
+    code, remarks = Exit.DONE, []
     for step in study.steps if result.reliable else []:
         try:
             with mistakes_by_line(path):
-                step(result)
+                if isinstance(remark := step(result), str):
+                    remarks.append(remark)
         except KeyboardInterrupt:
             _say("interrupted; writing what has been found so far.")
-            return Exit.INTERRUPTED
+            return Exit.INTERRUPTED, remarks
         except BayescompError as error:
             _say(str(error))
             code = Exit.BAD_INPUT
         except Exception:
             traceback.print_exc()
             code = Exit.FAULT
-    return code
+    return code, remarks
 
 
 def run(arguments: Namespace) -> Exit:
@@ -113,9 +118,9 @@ def run(arguments: Namespace) -> Exit:
         )
     if not arguments.no_sensitivity:
         study.steps.insert(0, attrgetter("sensitivity"))
-    code = _analyse(result, study, path)
+    code, remarks = _analyse(result, study, path)
     try:
-        _show(result)
+        _show(result, *remarks)
     finally:
         failed = _write(result, outputs)
         if failed and (arguments.save is None or outputs[0][0] in failed):
