@@ -92,8 +92,8 @@ class Evaluator:
                 self.data_model.check(point)
         except BayescompError as error:
             raise type(error)(f"{self.likelihood.caller.what} cannot be used: {error}") from None
-        except Exception:
-            raise self.likelihood.failure(values, 0, _LIKELIHOOD_REMEDY) from None
+        except Exception as error:
+            raise self.likelihood.failure(values, 0, _LIKELIHOOD_REMEDY) from error
 
     def _handle(
         self,

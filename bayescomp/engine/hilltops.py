@@ -14,16 +14,20 @@ _CLIMBERS = 48
 _ALONG = np.array([0.1, 0.3, 0.6])
 
 
-def _nearest_better(z: Array, rows: Array) -> Array:
+def _nearest_better(z: Array, rows: Array, tree: cKDTree | None) -> Array:
     """Return the nearest earlier row for each listed row of points sorted best first."""
-    pool = z[: rows.max()].astype(np.float32)
-    squares = np.einsum("ij,ij->i", pool, pool)
-    nearest = []
-    for block in np.array_split(rows, len(rows) // 128 + 1):
-        distances = squares - 2 * z[block].astype(np.float32) @ pool.T
+    nearest = rows.copy()
+    if tree is not None:
+        neighbours = tree.query(z[rows], k=32)[1]
+        nearest = neighbours[np.arange(len(rows)), (neighbours < rows[:, None]).argmax(axis=1)]
+    lonely = np.flatnonzero(nearest >= rows)
+    for start in range(0, len(lonely), 64):
+        block = rows[lonely[start : start + 64]]
+        pool = z[: block.max()]
+        distances = np.einsum("ij,ij->i", pool, pool) - 2 * z[block] @ pool.T
         distances[np.arange(len(pool)) >= block[:, None]] = np.inf
-        nearest.append(distances.argmin(axis=1))
-    return np.concatenate(nearest)
+        nearest[lonely[start : start + 64]] = distances.argmin(axis=1)
+    return nearest
 
 
 def hilltops(meter: Meter, survey: Survey, known: Known, search: float) -> tuple[Array, Array]:
@@ -35,14 +39,15 @@ def hilltops(meter: Meter, survey: Survey, known: Known, search: float) -> tuple
     if count < 100 or meter.left < 100 * most or np.ptp(survey.log_likelihood) == 0:
         return z[:0], heights[:0]
     rows = np.arange(1, count)
-    if dims <= 3:
-        neighbours = cKDTree(z, balanced_tree=False).query(z[1:], k=2 * dims + 1)[1]
+    tree = cKDTree(z, balanced_tree=False) if dims <= 3 else None
+    if tree is not None:
+        neighbours = tree.query(z[1:], k=2 * dims + 1)[1]
         rows = rows[neighbours.min(axis=1) >= rows]
     rows = rows[: 16 * most]
     rows = rows[~known(z[rows], heights[rows])]
     tops = np.zeros(1, int)
     if len(rows):
-        gaps = z[_nearest_better(z, rows)] - z[rows]
+        gaps = z[_nearest_better(z, rows, tree)] - z[rows]
         # The log of how many survey points would fit between a point and its better.
         isolation = dims / 2 * np.log((gaps**2).sum(axis=1) + 1e-300) + log_standard_normal(z[rows])
         chosen = np.sort(np.argsort(-isolation)[: 3 * most])
