@@ -144,6 +144,29 @@ def test_a_soft_potential_counts_on_the_side_that_is_named():
     assert_agrees(result.with_priors({"mu": bc.Normal(0, 4)})["model"].log_evidence, as_prior(4))
 
 
+@pytest.mark.parametrize(
+    ("prior", "weight"),
+    [
+        (lambda: pm.Normal("mu"), lambda mu: mu**2),
+        (lambda: pm.Uniform("mu", 0, 9), lambda mu: -pt.log(mu)),
+        (lambda: pm.HalfCauchy("mu", 1), lambda mu: pt.log1p(mu**2)),
+    ],
+)
+def test_a_potential_that_makes_the_prior_improper_is_refused(prior, weight):
+    def model():
+        mu = prior()
+        pm.Potential("weight", weight(mu))
+        datum(mu)
+
+    with pytest.raises(bc.DeclarationError, match="'weight'.*improper"):
+        read(model, prior_potentials=["weight"])
+
+
+def test_counts_that_pymc_would_round_are_refused():
+    with pytest.raises(bc.DeclarationError, match="'y'.*1.5"):
+        read(lambda: pm.Poisson("y", pm.Gamma("r", 2, 1), observed=pm.Data("d", [1.5, 2.0])))
+
+
 def test_sweeps_renormalise_a_soft_prior_potential():
     def model():
         mu = pm.Normal("mu", 0, 1)

@@ -18,10 +18,15 @@ from bayescomp.declare.from_pymc.observations import DataFunction, Likelihood, t
 from bayescomp.declare.from_pymc.ordered import in_order
 from bayescomp.declare.from_pymc.priors import require_determined, translated
 from bayescomp.declare.from_pymc.program import Output
-from bayescomp.declare.from_pymc.restrictions import Potential, reachable, transform_name
+from bayescomp.declare.from_pymc.restrictions import (
+    Potential,
+    has_finite_mass,
+    reachable,
+    transform_name,
+)
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot, snapshot
 from bayescomp.declare.hypothesis import Hypothesis
-from bayescomp.declare.prior import clean_priors, joint_prior
+from bayescomp.declare.prior import JointPrior, clean_priors, joint_prior
 from bayescomp.distributions import Distribution
 from bayescomp.errors import DeclarationError, suggestion
 from bayescomp.numerics import Array
@@ -71,6 +76,16 @@ class PyMCHypothesis(Hypothesis):
         source, fixed = self.likelihood.source, dict(self.prior.fixed)
         return export.exported(source, self.integrated, values, fixed, count, rng)
 
+    def _require_proper(self, prior: JointPrior) -> None:
+        weight = self.log_prior_weight
+        if isinstance(weight, Output) and not has_finite_mass(weight, prior):
+            names = ", ".join(repr(p.name) for p in self.potentials if p.is_prior)
+            raise DeclarationError(
+                f"Hypothesis {self.name!r}: with the Potential {names}, the prior does not die "
+                "away in its tails, so it is improper or lies far from where it was declared. "
+                "Declare the variable over the range that the hypothesis really allows."
+            )
+
     def with_priors(self, changes: Mapping[str, Any]) -> Hypothesis:
         """Return a copy with some priors replaced. The likelihood and constraints stay."""
         changes = clean_priors(changes)
@@ -81,6 +96,7 @@ class PyMCHypothesis(Hypothesis):
         for variable in self.likelihood.source.free:
             if variable.name in changes:
                 _check_fits(variable, new)
+        self._require_proper(new.prior)
         return new
 
 
@@ -195,12 +211,13 @@ def pymc_hypothesis(name: str, model: Any, prior_potentials: Iterable[str] = ())
     except Exception as error:
         raise DeclarationError(
             f"Hypothesis {name!r}: the model could not be read, for {error!r:.300}. Check that "
-            "model.debug() passes, or declare it with bc.Hypothesis."
+            "its shapes match the data's and model.debug() passes, or use bc.Hypothesis."
         ) from error
     hypothesis = PyMCHypothesis(name, **parts)
     if weight is not None:
         weight.names = hypothesis.constraint_parameters
         object.__setattr__(hypothesis, "log_prior_weight", weight)
+        hypothesis._require_proper(hypothesis.prior)
     for potential in hypothesis.potentials:
         if note := potential.cut_note(hypothesis.prior):
             # A script that reads only the Bayes factor never sees the summary.

@@ -106,6 +106,8 @@ class Monotone(Wrapped):
         return self._direction * self.distribution.to_normal(inner)
 
     def __repr__(self) -> str:
+        if self.form.words == _EXPONENT.words and np.all(self.c == np.e):
+            return f"exp({self.distribution!r})"
         return self.form.words.format(x=repr(self.distribution), c=show(self.c))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from bayescomp.declare.from_pymc.program import Function
+from bayescomp.declare.from_pymc.program import Function, Output
 from bayescomp.declare.from_pymc.snapshot import Random, Snapshot
 from bayescomp.declare.prior import JointPrior
 from bayescomp.errors import DeclarationError
@@ -68,6 +68,21 @@ def reachable(variable: Random, source: Snapshot, prior: JointPrior) -> tuple[Va
     return reached, 0
 
 
+def has_finite_mass(log_weight: Output, prior: JointPrior) -> bool:
+    """Say whether a weighted prior dies away along rays that go far into its tails."""
+    needed = prior.ancestry(log_weight.names)
+    if not needed.dims:
+        return True
+    axes = np.eye(needed.dims)
+    rays = np.vstack([axes, np.random.default_rng(0).standard_normal((50, needed.dims))])
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    radii = np.r_[np.arange(0, 12.1, 0.5), 18]
+    z = (radii[:, None, None] * np.vstack([rays, -rays])).reshape(-1, needed.dims)
+    logs = log_weight(**prior.fixed, **needed.values(z)).reshape(len(radii), -1)
+    peaks = np.where(np.isnan(logs), -np.inf, logs).max(axis=1) - radii**2 / 2
+    return not -np.inf < peaks[:-1].max() < peaks[-1] + 3
+
+
 @dataclass(frozen=True, eq=False)
 class Potential:
     """A Potential, and the side of Bayes' rule on which it counts."""
@@ -76,22 +91,27 @@ class Potential:
     total: Function
     is_prior: bool
 
-    def share_kept(self, prior: JointPrior) -> float | None:
-        """Return the share of the prior that it allows, if all it does is to cut off the rest."""
+    def _cut(self, prior: JointPrior) -> tuple[float, float] | None:
+        """Return the share of the prior that it allows and its value there, if it only cuts."""
         (logs,) = self.total(probes(prior, list(self.total.shapes)), _PROBES)
-        kept = logs == 0
-        hard = kept.any() or (logs == logs[0]).all()
-        return float(kept.mean()) if hard and (kept | (logs < _FLOOR)).all() else None
+        level = float(logs.max()) if logs.max() > _FLOOR else 0.0
+        kept = logs == level
+        flat = kept.sum() > 1 or (kept.any() and level == 0) or (logs == logs[0]).all()
+        only_cuts = flat and not kept.all() and (kept | (logs < level + _FLOOR)).all()
+        return (float(kept.mean()), level) if only_cuts else None
 
     def cut_note(self, prior: JointPrior) -> str | None:
-        share = None if self.is_prior else self.share_kept(prior)
-        if share is None or share == 1:
+        if self.is_prior or (cut := self._cut(prior)) is None:
             return None
-        effect = f"all but {share:.1%} of the prior. Counted as likelihood, it lowers ln Z by "
-        effect += f"about {-math.log(share):.2f}" if share else f"over {math.log(_PROBES / 3):.0f}"
+        share, level = cut
+        effect = f"lowers ln Z by over {math.log(_PROBES / 3):.0f}"
+        if share:
+            shift = math.log(share) + level
+            effect = f"{'lowers' if shift < 0 else 'raises'} ln Z by about {abs(shift):.2f}"
         return (
-            f"The Potential {self.name!r} only cuts off {effect}. If it restricts the prior, "
-            f"use Hypothesis.from_pymc(..., prior_potentials=[{self.name!r}])."
+            f"The Potential {self.name!r} only cuts off part of the prior, and leaves about "
+            f"{share:.0%}. Counted as likelihood, it {effect}. If it restricts the prior, use "
+            f"Hypothesis.from_pymc(..., prior_potentials=[{self.name!r}])."
         )
 
     def note(self, prior: JointPrior) -> str:

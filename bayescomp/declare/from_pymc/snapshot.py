@@ -125,7 +125,16 @@ def _value_of(name: str, graph: Variable) -> Array:
             f"the data of {name!r} are a random minibatch, and an evidence needs them all. Pass "
             "the whole array, without total_size=."
         )
-    return evaluated(graphs.without_labels(graph))
+    graph = graphs.without_labels(graph)
+    value = evaluated(graph)
+    if type(getattr(getattr(graph.owner, "op", None), "scalar_op", None)).__name__ == "Cast":
+        given = evaluated(graph.owner.inputs[0])
+        if value.dtype.kind == "i" and (given != value).any():
+            raise DeclarationError(
+                f"the data of {name!r} hold {given[given != value][0]:g}, which PyMC would round. "
+                "Pass the raw counts, or use a continuous distribution."
+            )
+    return value
 
 
 def _with_density(variable: Random, data: Array) -> Random:
