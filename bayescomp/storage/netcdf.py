@@ -71,7 +71,7 @@ def write(path: PathLike, saved: Saved, subclasses: Iterable[type] = ()) -> None
         _write_summary(file, saved)
         _write_record(file, text, encoder)
     with replacing(path) as temporary:
-        temporary.write_bytes(buffer.getbuffer())
+        temporary.write_bytes(buffer.getvalue())
 
 
 def _attribute(file: h5py.File, name: str) -> str:

@@ -1,6 +1,8 @@
 """The processes, executor or Dask client behind `workers=`, with one way to give them tasks."""
 
 import os
+import threading
+import time
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -15,6 +17,18 @@ _MOST_DEATHS = 3  # in a row, with no task finished between them
 _ENVIRONMENT = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 ) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # else a large function, once unpacked, counts as a leak
+
+
+def _end_with(parent: int) -> None:
+    """In a worker, see to it that killing the run leaves no process behind."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _is_dask(workers: Any) -> bool:
@@ -61,7 +75,13 @@ class Crew:
         if self._own is None:
             from loky import ProcessPoolExecutor
 
-            self._own = ProcessPoolExecutor(self._workers, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
+            self._own = ProcessPoolExecutor(
+                self._workers,
+                timeout=_IDLE_SECONDS,
+                env=_ENVIRONMENT,
+                initializer=_end_with,
+                initargs=(os.getpid(),),
+            )
         return self._own
 
     def rest(self) -> None:
