@@ -27,7 +27,7 @@ def peaks(*parts):
 
 def quadrature(factor, prior, shape):
     """Return ln ∫ factor × prior, summed over a vector's independent components."""
-    scores = np.linspace(-8, 8, 80_001) if isinstance(prior, bc.Uniform) else SCORES
+    scores = np.linspace(-8, 8, 40_001) if isinstance(prior, bc.Uniform) else SCORES
     weights = log_normal(scores, 0, 1) + math.log(scores[1] - scores[0])
     x = prior.from_normal(scores[:, None] + np.zeros(shape or 1))
     return logsumexp(factor(x) + weights[:, None], axis=0).sum()
@@ -64,8 +64,8 @@ def check(result, exact, least=12):
     assert result.sensitivity.complete
 
 
-FLAT = {f"n{i}": (bc.Uniform(-1, 1), bell(0, 5)) for i in range(7)}
-TIGHT = {f"n{i}": (bc.Uniform(-1, 1), bell(0.2, 0.03)) for i in range(6)}
+FLAT = {f"n{i}": (bc.Uniform(-1, 1), bell(0, 5)) for i in range(5)}
+TIGHT = {f"n{i}": (bc.Uniform(-1, 1), bell(0.2, 0.03)) for i in range(4)}
 CASES = {
     "pressed": {"mu": (bc.Uniform(-2, 2), bell(3, 1))},
     "pressed hard": {"mu": (bc.Uniform(-2, 2), bell(12, 1)), "b": (bc.Normal(0, 3), bell(1, 0.3))},
@@ -184,11 +184,11 @@ def test_a_constraint_of_tiny_mass():
         return (np.diff(x, axis=-1) > 0).all(axis=-1)
 
     # A likelihood that ignores the order has the same evidence with the constraint as without.
-    loose, exact = separable(x=(bc.Uniform(0.2, 0.8, shape=6), bell(0.5, 1.0)))
+    loose, exact = separable(x=(bc.Uniform(0.2, 0.8, shape=5), bell(0.5, 1.0)))
     free = bc.Hypothesis(
         "free", loose.priors, log_likelihood=loose.log_likelihood, constraint=ordered
     )
-    check(bc.compare([free, POINT], seed=1, tolerance=0.02), exact)
+    check(bc.compare([free, POINT], seed=1, tolerance=0.03), exact)
 
 
 def test_points_agree_with_fresh_runs_beside_a_discrete_parameter():

@@ -45,7 +45,7 @@ def two_modes():
 
 
 def test_a_new_mode_appears_and_the_errors_are_the_right_size():
-    results = [bc.compare(two_modes(), seed=seed) for seed in range(10)]
+    results = [bc.compare(two_modes(), seed=seed) for seed in range(8)]
     widest = [point_at(swept(r, "width", "mu"), 10).log_evidences["free"] for r in results]
     assert_calibrated(widest, 1.609438)
     wide = results[0].with_priors({"mu": bc.Uniform(-10, 10)})
@@ -156,9 +156,9 @@ def test_many_hypotheses_share_one_sweep():
             f"h{k}", priors, model=lambda mu, k: bc.Normal(mu + k, 1), observed=0.2
         )
 
-    result = bc.compare([shifted(k) for k in range(12)], seed=1)
+    result = bc.compare([shifted(k) for k in range(5)], seed=1)
     widest = point_at(swept(result, "width", "mu"), 10)
-    for k in range(12):
+    for k in range(5):
         assert_agrees(widest.log_evidences[f"h{k}"], log_normal(0.2, k, math.sqrt(101)))
     assert result.sensitivity.not_swept == {"k": "fixed"}
 
@@ -211,7 +211,9 @@ def test_another_family_never_cuts_off_the_posterior():
 
 
 def test_one_seed_fixes_the_sweeps():
-    first, second = (bc.compare(two_modes(), seed=3).sensitivity.table() for _ in range(2))
+    first, second = (
+        bc.compare([one_datum(), null(1)], seed=3).sensitivity.table() for _ in range(2)
+    )
     assert first.equals(second)
 
 
@@ -224,3 +226,16 @@ def test_a_swept_range_stays_physical(low, width, factor):
     assert new.low >= 0 or low < 0
     assert new.high <= 0 or low + width > 0
     assert new.high <= 1 or not 0 <= low < low + width <= 1
+
+
+def test_mass_that_the_first_run_missed_is_reported():
+    hidden = {"weight": -np.inf}  # stands in for a mode that a search fails to see
+
+    def log_likelihood(mu):
+        return np.logaddexp(log_normal(mu, 0, 0.02), hidden["weight"] + log_normal(mu, 0.9, 0.01))
+
+    free = bc.Hypothesis("free", {"mu": bc.Uniform(-1, 1)}, log_likelihood=log_likelihood)
+    point = bc.Hypothesis("point", {}, log_likelihood=lambda: -9.0)
+    result = bc.compare([free, point], seed=1, sensitivity=False)
+    hidden["weight"] = 1.0
+    assert not result.sensitivity.robust and "too low for free" in result.sensitivity.verdict

@@ -10,7 +10,6 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 
 import bayescomp as bc
-from bayescomp.sensitivity.jeffreys import jeffreys_prior
 
 from .known import SHARED_DATA, assert_agrees, log_normal, needs_shared_data, one_datum
 
@@ -204,7 +203,7 @@ JEFFREYS = {
 def test_jeffreys_priors_match_the_textbook(case):
     model, observed, bounds, exact = JEFFREYS[case]
     hypothesis = bc.Hypothesis("h", {"x": 0.5}, model=model, observed=observed)
-    prior, x = jeffreys_prior(hypothesis, "x", *bounds), exact.ppf([0.01, 0.2, 0.5, 0.9, 0.99])
+    prior, x = bc.jeffreys_prior(hypothesis, "x", *bounds), exact.ppf([0.01, 0.2, 0.5, 0.9, 0.99])
     assert stats.norm.cdf(prior.to_normal(x)) == pytest.approx(exact.cdf(x), abs=1e-3)
     assert prior.log_density(x) == pytest.approx(exact.logpdf(x), abs=0.03)
 
@@ -213,7 +212,7 @@ def test_a_jeffreys_prior_can_be_declared_and_swept():
     def coin(name, p):
         return bc.Hypothesis(name, {"p": p}, model=lambda p: bc.Binomial(20, p), observed=5)
 
-    prior = jeffreys_prior(coin("fair", 0.5), "p", 0, 1)
+    prior = bc.jeffreys_prior(coin("fair", 0.5), "p", 0, 1)
     result = bc.compare([coin("bent", prior), coin("fair", 0.5)], seed=1)
     assert_agrees(result["bent"].log_evidence, stats.betabinom.logpmf(5, 20, 0.5, 0.5), 0.001)
     assert result.sensitivity.complete and result["bent"].outcome.priors["p"] == "Jeffreys(0, 1)"
@@ -231,4 +230,4 @@ def test_a_jeffreys_prior_can_be_declared_and_swept():
 )
 def test_a_jeffreys_prior_that_does_not_exist_is_refused(model, bounds, words):
     with pytest.raises(bc.BayescompError, match=words):
-        jeffreys_prior(bc.Hypothesis("h", {"x": 1}, model=model, observed=0.5), "x", *bounds)
+        bc.jeffreys_prior(bc.Hypothesis("h", {"x": 1}, model=model, observed=0.5), "x", *bounds)

@@ -39,7 +39,10 @@ def analysis_html(record: Grid | OddsCurve | RatioCurve) -> str:
 
 
 def sensitivity_html(findings: Findings) -> str:
-    blocks: list[Block] = [verdict_text(findings), Bullets(finding_texts(findings, most=3))]
+    blocks: list[Block] = [
+        verdict_text(findings),
+        Bullets(finding_texts(findings, 3, points=False)),
+    ]
     if any(curve.kind == "user" for curve in findings.curves):
         blocks.append(points_table(findings))
     elif findings.curves:

@@ -45,6 +45,12 @@ def verdict_text(findings: Findings) -> str:
         return f"Not examined, because {findings.skipped or listed(loaded)}."
     if not findings.curves:
         return "There is no continuous prior to vary."
+    if findings.missed:
+        low = [f"{each.hypotheses[0]} (by about {each.detail})" for each in findings.missed]
+        return (
+            "Do not use this result: the sweeps found mass that the first search missed, so ln Z "
+            f"is too low for {listed(low)}. Run again with search=10."
+        )
     if findings.tipping_points:
         start = "Fragile: other priors change the winner."
     elif not findings.complete:
@@ -148,15 +154,18 @@ def _point_texts(findings: Findings) -> list[str]:
     ]
 
 
-def finding_texts(findings: Findings, most: int | None = None) -> list[str]:
-    """Return the findings, most important first. `most` keeps each list in them short."""
+def finding_texts(findings: Findings, most: int | None = None, points: bool = True) -> list[str]:
+    """Return the findings, most important first.
+
+    `most` keeps each list in them short, and `points` lists the points of a user's sweep.
+    """
     texts = _tipping_texts(findings, most) + _caution_texts(findings.cautions, most)
     texts += _influence_text(findings, most) + [ceiling_text(each) for each in findings.ceilings]
     lead, own = findings.declared.lead(findings.best).value, _point_texts(findings)
     if most is None and not own and not findings.skipped and math.isfinite(lead):
         rival = findings.declared.rival(findings.best)
         texts.append(f"It takes prior odds of {odds_text(lead)} on {rival} to make the two even.")
-    texts += own + _ended_texts(findings.curves, most)
+    texts += own * points + _ended_texts(findings.curves, most)
     if doubtful := sum(not point.reliable for curve in findings.curves for point in curve.counted):
         texts.append(f"Points that failed their checks, and have widened errors: {doubtful}.")
     if unswept := [f"{name} ({why})" for name, why in findings.not_swept.items()]:

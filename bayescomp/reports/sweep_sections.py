@@ -18,7 +18,7 @@ _CONFLICT = "Crosses mark priors that shut out what the data favour, which do no
 
 
 def _findings_blocks(findings: Findings) -> list[Block]:
-    return [words.verdict_text(findings), Bullets(words.finding_texts(findings))]
+    return [words.verdict_text(findings), Bullets(words.finding_texts(findings, points=False))]
 
 
 def sensitivity_section(findings: Findings) -> Section:

@@ -149,7 +149,7 @@ def greatest_evidence(
     """
     prior, masses = territory.declared.changed(outer), territory.masses
     constrained = set(masses.own(prior).blocks) if masses else set()
-    if constrained & set(names) and constrained - set(names):
+    if masses and constrained & set(names) and (masses.weighted or constrained - set(names)):
         return None  # the prior of the rest would be renormalised anew at every value
     if territory.purse.empty:
         return None

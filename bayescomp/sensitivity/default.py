@@ -8,7 +8,7 @@ from bayescomp.sensitivity.cautions import cautions
 from bayescomp.sensitivity.ceiling import greatest_evidence
 from bayescomp.sensitivity.findings import Findings
 from bayescomp.sensitivity.plans import Group, Plan, default_plans, extra_groups, swept_groups
-from bayescomp.sensitivity.records import Ceiling, Curve, SweepPoint
+from bayescomp.sensitivity.records import Caution, Ceiling, Curve, SweepPoint
 from bayescomp.sensitivity.sweep import Sweeper
 from bayescomp.sensitivity.territory import Territory
 
@@ -68,4 +68,9 @@ def default_findings(
     curves = sweeper.curves(plans)
     ceilings = _ceilings(sweeper, groups, plans, curves, [outcomes[name] for name in ranking[:2]])
     noted = cautions(groups, {name: each.sketches[()] for name, each in territories.items()})
+    noted += tuple(
+        Caution("missed", "", (name,), f"{each.missed:.2g}")
+        for name, each in territories.items()
+        if each.missed
+    )
     return Findings(ranking[0], origin, scale, curves, not_swept, None, ceilings, noted)

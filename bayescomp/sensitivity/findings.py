@@ -109,7 +109,13 @@ class Findings:
     def complete(self) -> bool:
         """Whether every sweep was computed as far as its functions and limits allow."""
         loaded = any(why.endswith(LOADED) for why in self.not_swept.values())
-        return not self.skipped and not loaded and all(curve.finished for curve in self.curves)
+        finished = all(curve.finished for curve in self.curves)
+        return finished and not (self.skipped or loaded or self.missed)
+
+    @property
+    def missed(self) -> list[Caution]:
+        """The cautions on declared evidences that the sweeps showed to be too low."""
+        return [caution for caution in self.cautions if caution.kind == "missed"]
 
     @property
     def robust(self) -> bool:

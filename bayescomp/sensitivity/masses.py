@@ -18,10 +18,12 @@ class Masses:
     """Counts prior draws where that is enough, and integrates where the share is tiny.
 
     Attributes:
+        weighted: Whether the prior has a soft weight, whose mean no count can give.
         home: The run under the declared prior of the constraint's parameters.
     """
 
-    def __init__(self, home: Integral, declared: JointPrior, error: float) -> None:
+    def __init__(self, home: Integral, declared: JointPrior, error: float, weighted: bool) -> None:
+        self.weighted = weighted
         self.home = self._known = home.centred(declared.ancestry(home.pool.prior.blocks), error)
         self.declared = home.pool.read(self.home.pool.prior).log_evidence
 
@@ -58,10 +60,12 @@ class Masses:
     def under(self, prior: JointPrior, effort: Effort) -> tuple[Estimate, bool]:
         """Return the log of the allowed share, and whether it is reliable."""
         prior = self.own(prior)
-        if not differing(self.home.pool.prior, prior) or self._unmoved(prior, effort):
+        if not differing(self.home.pool.prior, prior):
             return self.declared, True
-        if counted := self._counted(prior, effort):
-            return counted, True
+        if not self.weighted:
+            quick = self.declared if self._unmoved(prior, effort) else self._counted(prior, effort)
+            if quick:
+                return quick, True
         known, reading = self._known.settle(prior, replace(effort, max_calls=_CALLS), sweeping=True)
         if known.pool.reference is not None:
             self._known = known.trimmed()

@@ -97,8 +97,9 @@ class Caution:
 
     Attributes:
         kind: "pressed" if the posterior lies against a bound, "hugging" if the range is hardly
-            wider than the posterior, "different" if the hypotheses disagree on the prior.
-        detail: The bound, the range, or the priors, in words.
+            wider than the posterior, "different" if the hypotheses disagree on the prior,
+            "missed" if the sweeps found mass inside the declared priors that the run had missed.
+        detail: The bound, the range, the priors, or the shortfall in ln Z, in words.
     """
 
     kind: str

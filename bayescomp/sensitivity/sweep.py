@@ -1,9 +1,11 @@
 """Computes curves, walking each arm outwards so that every run helps the next point."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -202,8 +204,10 @@ class Sweeper:
                     territory.settle(alike[-1], self._tolerance(plan))
 
     def _walk(self, plan: Plan, arm: Arm, points: list[SweepPoint]) -> None:
-        doubts = 0
-        for inner, position in zip((0.0, *arm.positions), arm.positions, strict=False):
+        doubts, steps = 0, deque(pairwise((0.0, *arm.positions)))
+        retries = len(steps)
+        while steps:
+            inner, position = steps.popleft()
             point = self._point(plan, arm, inner, position)
             if point is None:
                 return
@@ -217,6 +221,9 @@ class Sweeper:
             points.append(point)
             if point.conflict:
                 return
+            if arm.may_conflict and retries and point.factor != arm.step(position).factor:
+                retries -= 1  # what looked like the onset of conflict was not, so go on from there
+                steps.appendleft((inner, position))
 
     def curve(self, plan: Plan) -> Curve:
         points, ended = [], list(plan.ended)

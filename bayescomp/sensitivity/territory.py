@@ -48,6 +48,7 @@ class Territory:
         fit: Posterior mean of ln L under the declared prior.
         openness: For each parameter, near 0 if the data confine it well inside its prior, and near
             1 or more if the prior shapes the posterior.
+        missed: How far the declared ln Z is too low, if sweeps have found mass that its run missed.
         sketches: Posterior points under the widest priors of the parameters swept so far.
     """
 
@@ -58,10 +59,12 @@ class Territory:
         self.failures = Failures()
         self.purse = Purse(measurement, settings, self.failures)
         mass, error = measurement.mass, min(1.2 * settings.tolerance, 0.015)
-        self.masses = Masses(mass, self.declared, error / 2) if mass else None
+        weighted = self.evaluator.weight is not None
+        self.masses = Masses(mass, self.declared, error / 2, weighted) if mass else None
         self.home = self.known = measurement.integral.centred(self.declared, error)
         self._whole = measurement.integral.centred(self.declared, _EXACT)
         self._anchored = 1  # how many runs to keep through all of a parameter's sweeps
+        self.missed = 0.0
         self.sketches: dict[tuple[str, ...], Points] = {}
         z = self._sketch(self.declared).z
         spreads = z.var(axis=0) * (1 + z.mean(axis=0) ** 2)
@@ -159,6 +162,14 @@ class Territory:
             self.known = self.known.refined(prior, guide, effort)
         self.known = replace(self.known, searched=self.home.searched, calm=frozenset())
 
+    def _check_home(self) -> None:
+        now, before = (
+            each.pool.read(self.declared).log_evidence for each in (self.known, self.home)
+        )
+        gain = now - before
+        if gain.value > max(0.1, 5 * gain.error):
+            self.missed = max(self.missed, gain.value)
+
     def anchor(self, outer: Mapping[str, Block], tolerance: float) -> None:
         """Start on some parameters' sweeps, by making sure of the widest prior that they reach."""
         self.known = self.base  # the draws made for other parameters would only slow these
@@ -170,6 +181,7 @@ class Territory:
             self.settle(prior, tolerance)
             self._complete(prior, list(outer), tolerance)
             self._anchored = len(self.known.pool.members)
+            self._check_home()
             if self.known.pool.read(prior).size:
                 self._sketch(prior)
 
