@@ -1,6 +1,6 @@
 """bayescomp against `pm.sample_smc`, on the same PyMC models and with default settings.
 
-    python -m benchmarks.pymc_speed [--seeds 8]
+    python -m benchmarks.pymc_speed [--seeds 4]
 
 Each time is the CPU time of a fresh process up to its first answer, imports included. An earlier
 process has filled PyTensor's cache of compiled code, which only `sample_smc` needs. Further
@@ -84,7 +84,7 @@ def measure(tool: str, name: str, seeds: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
@@ -94,6 +94,7 @@ def main() -> None:
         ours, theirs = (measure(tool, name, options.seeds) for tool in ("bayescomp", "smc"))
         gain = theirs[0] * theirs[1] ** 2 / (ours[0] * ours[1] ** 2)
         rows.append([name, *(number(x, 2) for x in (*ours, *theirs, gain))])
+        print(*rows[-1], sep="  ", file=sys.stderr)
     print(f"PyMC {version('pymc')}, {machine()}, {options.seeds} seeds\n")
     print(table(["Model", "Seconds", "Error", "SMC seconds", "SMC error", "Gain"], rows))
     ours, theirs = (measure(tool, SWEEPS, 1) for tool in ("bayescomp", "smc"))
