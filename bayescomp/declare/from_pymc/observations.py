@@ -184,7 +184,7 @@ class Observations(Distribution):
     def native(self) -> Distribution | None:
         """Return the same distribution as one of this library's, if the model is that simple."""
         prior = self.model.translation
-        return prior and prior(**{name: self.point[name] for name in prior.names})
+        return None if prior is None else prior(**{name: self.point[name] for name in prior.names})
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, ...] | None = None) -> Array:
         if self.model.obstacle:

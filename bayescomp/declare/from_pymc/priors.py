@@ -139,7 +139,7 @@ class _Reader:
         if key not in monotone.FORMS or len(inputs) > 2:
             return None
         inner, (form, fixed) = inputs[random[0]], monotone.FORMS[key]
-        if shape_of(inner) != shape_of(graph) or getattr(inner.owner.op, "ndim_supp", 0):
+        if shape_of(inner) != shape_of(graph) or getattr(inner.owner.op, "ndim_supp", 0) > 0:
             return None  # its values are not independent
         c = inputs[1 - random[0]] if fixed is None else graphs.constant(fixed)
         return _of(partial(monotone.applied, form), self.read(inner), self.number(c))

@@ -101,7 +101,7 @@ class Solved(Distribution):
     def _from_normal(self, z: Array) -> Array:
         names = [name for name in self.arguments if name not in self.nested]
 
-        def gap(x: Array, z: Array, *arrays: Array) -> Array:
+        def gap(x: Array, z: Array, *arrays: Any) -> Array:
             scores = replace(self, **dict(zip(names, arrays, strict=True))).to_normal(x)
             return np.clip(scores, -9, 9) - z
 

@@ -113,4 +113,6 @@ def stacked_kernel(op: Any, node: Apply) -> Callable[..., Array] | None:
         return partial(_gather, node.op.batch_ndim(node))
     if name == "SearchsortedOp" and len(node.inputs) == 2 and all(first.broadcastable[:-1]):
         return partial(_search_sorted, op.side)
-    return {"Dot": _product, "Det": np.linalg.det}.get(name)
+    if name == "Det":
+        return np.linalg.det
+    return _product if name == "Dot" else None
