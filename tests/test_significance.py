@@ -77,3 +77,18 @@ def test_plain_likelihoods_give_the_local_significance_even_far_out():
         bc.Hypothesis("free", {"mu": bc.Normal(0, 30)}, log_likelihood=log_likelihood),
     ).significance()
     assert found.local_sigmas == pytest.approx(60, abs=0.01) and found.global_p_value is None
+
+
+def test_a_hierarchy_gets_no_automatic_degrees_of_freedom():
+    y, levels = (
+        [1.0, -2.0, 0.5],
+        {"tau": bc.HalfNormal(2), "theta": lambda tau: bc.Normal(0, tau, shape=3)},
+    )
+    result = compared(
+        bc.Hypothesis("none", {}, model=lambda: bc.Normal(0, 1), observed=y),
+        bc.Hypothesis("varied", levels, model=lambda theta: bc.Normal(theta, 1), observed=y),
+    )
+    with pytest.raises(bc.BayescompError, match="runs over 'theta'"):
+        result.significance(n=0)
+    found = result.significance(n=0, dof=3)
+    assert found.local_p_value == pytest.approx(stats.chi2.sf(5.25, 3), rel=0.01)

@@ -55,13 +55,14 @@ def _moved(mismatch: Callable[[Array], Array], z: Array) -> Array:
 
 def nesting(
     alternative: Fitted, null: Fitted, null_fit: Array, rng: np.random.Generator
-) -> tuple[int, bool] | None:
+) -> tuple[int, bool, list[str]] | None:
     """Find where the alternative is the null; return the degrees of freedom and sidedness there.
 
     Parameters that have no effect at that place, like the mass of a peak of no height, are the
-    ones searched over, which a local significance does not count.
+    ones searched over, which a local significance does not count. The third result names any of
+    them that are rather the many values of a hierarchy, each of which improves a best fit.
     """
-    count = alternative.prior.dims + 12
+    prior, count = alternative.prior, alternative.prior.dims + 12
     values = null.prior.values(np.tile(null_fit, (count, 1)))
     data = null.experiment.simulate(values, count, rng)
     logs = null.experiment.paired(values, data)
@@ -80,7 +81,12 @@ def nesting(
         matters = moved.max(axis=1) > _UNLIKE
         dof = max(int(matters.sum()) - nuisances, 1)
         at_end = (moved[matters & extra, :2] < 1.5 * _ALIKE).any()
-        found.append((dof, dof > 1 or not at_end))
+        latent = [
+            name
+            for name, block in prior.blocks.items()
+            if (block.size > 1 or block.parents) and (extra & ~matters)[prior.columns[name]].all()
+        ]
+        found.append((dof, dof > 1 or not at_end, latent))
     return min(found, default=None)
 
 
@@ -111,14 +117,20 @@ def significance(
     if simulable and None in given and alternative.prior.dims:
         found = nesting(alternative, null, null_fit, rng)
     elif alternative.prior.dims == null.prior.dims + 1 and top > null_top - _ALIKE:
-        found = 1, True
+        found = 1, True, []
     if dof is None and found is None:
         raise DeclarationError(
             f"{b!r} was not found to be a special case of {a!r}, which a likelihood ratio's "
             "significance needs. Name the larger hypothesis first. If they are nested, give dof=: "
             "how many parameters must take special values to turn one into the other."
         )
-    found = found or (1, True)
+    found = found or (1, True, [])
+    if dof is None and found[2]:
+        raise DeclarationError(
+            f"the best fit of {a!r} runs over {found[2][0]!r}, which has no effect under {b!r}, so "
+            "its degrees of freedom are unclear. Integrate it out in the model, or give dof= and "
+            "rely on the global significance, which does not need them."
+        )
     dof = found[0] if dof is None else dof
     two_sided = (found[1] or dof > 1) if two_sided is None else two_sided
     factor, ratio = alternative.outcome.log_evidence - null.outcome.log_evidence, top - null_top
