@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from bayescomp.analysis.integral import LEAST_CALLS
+from bayescomp.analysis.integral import FEWEST_READ, LEAST_CALLS
 from bayescomp.declare.blocks import Block
 from bayescomp.declare.prior import JointPrior
 from bayescomp.distributions.base import show
@@ -53,10 +53,17 @@ class _Split:
         periodic = tuple(kept.index(i) for i in self.target.periodic if i in kept)
         return Target(len(kept), lambda rest: self.log_likelihood(at, rest), periodic=periodic)
 
+    def plausible(self, at: Array, rest: Array) -> tuple[Array, Array]:
+        """Return the points that could be posterior draws at some extras, and their ln L."""
+        found = self.log_likelihood(at, rest)
+        heights, half = found + log_standard_normal(rest), rest.shape[1] / 2
+        kept = heights > heights.max() - half - 3 * math.sqrt(half) - 2
+        return rest[kept], found[kept]
+
     def climb(self, at: Array, rest: Array, calls: int) -> tuple[Array, float]:
         """Return better extras, and the gain in ln Z that draws of the rest foretell there."""
-        here = self.log_likelihood(at, rest) + log_standard_normal(rest)
-        rest, here = rest[here > -np.inf], here[here > -np.inf]
+        rest, found = self.plausible(at, rest)  # a stray point would foretell any gain at all
+        here = found + log_standard_normal(rest)
         offsets = np.vstack([np.zeros(len(at)), _STEP * np.eye(len(at))])
 
         def moved(steps: Array) -> Array:
@@ -75,8 +82,8 @@ class _Split:
             return at, 0.0
         most = min(40 + 2 * len(at), calls // (len(offsets) * len(rest)) - 20)
         options = {"maxfun": max(most, 1), "ftol": 1e-4, "gtol": 3e-3}
-        found = minimize(loss, np.zeros(len(at)), jac=True, method="L-BFGS-B", options=options)
-        return (moved(found.x), -found.fun) if found.fun < 0 else (at, 0.0)
+        top = minimize(loss, np.zeros(len(at)), jac=True, method="L-BFGS-B", options=options)
+        return (moved(top.x), -top.fun) if top.fun < 0 else (at, 0.0)
 
 
 def _neighbourhood(z: Array, top: int, extra: Array) -> Array:
@@ -118,6 +125,7 @@ def _summit(
         at = split.climb(at, rest[:1], territory.purse.effort(_TOLERANCE).max_calls)[0]
         return Estimate(split.log_likelihood(at, rest[:1])[0], 0), at
     count = int(np.clip(200 // (len(at) + 1), 16, 48))
+    fewest = FEWEST_READ + rest.shape[1]
     for _ in range(_ROUNDS):
         effort = territory.purse.effort(_TOLERANCE, times=2)
         if effort.max_calls < 4 * LEAST_CALLS:
@@ -125,11 +133,10 @@ def _summit(
         moved, gain = split.climb(at, rest[rng.choice(len(rest), count)], effort.max_calls // 4)
         if best is not None and gain < _TOLERANCE:
             return best
-        at, rest = moved, rest + (moved - at) @ split.drift
-        found = split.log_likelihood(at, rest)
-        if not (found > -np.inf).any():
+        at, (rest, found) = moved, split.plausible(moved, rest + (moved - at) @ split.drift)
+        if len(rest) < fewest:
             return None
-        guide = Cloud.even(rest[found > -np.inf], found[found > -np.inf])
+        guide = Cloud.even(rest, found)
         calls = effort.max_calls // 2
         run = refine(split.sliced(at), guide, rng, tolerance=_TOLERANCE, max_calls=calls)
         if run.diagnostics.problems:
