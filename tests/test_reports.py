@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -192,4 +193,6 @@ def test_printing_and_json_load_no_plotting_library(tmp_path):
         "import sys; from tests.studies import fragile; r = fragile(); str(r); r._repr_html_();"
         "r.report(sys.argv[1]); assert not {'matplotlib', 'pandas', 'arviz'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "r.json"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", code, tmp_path / "r.json"], check=True, cwd=Path(__file__).parents[1]
+    )
