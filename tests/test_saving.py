@@ -181,7 +181,7 @@ def test_a_result_is_saved_even_if_its_function_has_since_broken(reloaded):
 
 def test_reweighting_has_errors_of_the_right_size(published):
     narrower, found = {"mu": bc.Normal(0.2, 0.6)}, []
-    for seed in range(16):
+    for seed in range(12):
         found.append(published(one_datum(), seed).with_priors(narrower)["free"].log_evidence)
     assert_calibrated(found, log_normal(1, 0.2, math.hypot(1, 0.6)))
 

@@ -71,6 +71,7 @@ class Outcome:
         constraint_log_mass: Log of the share of the unconstrained prior that is allowed.
         versions: Of the software that made the run.
         saved_settings: Those of the run, if it was made before the comparison that it joined.
+        reweighted: Whether it uses draws that were made under other priors.
     """
 
     name: str
@@ -88,6 +89,7 @@ class Outcome:
     notes: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
     saved_settings: Settings | None = None
+    reweighted: bool = False
 
     @property
     def occam_penalty(self) -> float:
@@ -255,6 +257,7 @@ def remeasure(
     values, logs = pool.values(prior.blocks, reading.rows), pool.log_likelihood[reading.rows]
     posterior = _posterior(prior, values, reading.weights, logs)
     outcome = _outcome(measurement, posterior, reading.log_evidence, settings)
+    outcome = replace(outcome, reweighted=True)
     if measurement.mass:
         outcome = replace(
             outcome, constraint_log_mass=measurement.mass.pool.read(constrained).log_evidence

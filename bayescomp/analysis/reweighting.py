@@ -136,6 +136,7 @@ def _reweighted(basis: Basis, changes: Mapping[str, Any], tolerance: float) -> O
         diagnostics=replace(outcome.diagnostics, effective_draws=effective_size(weights)),
         impossible_share=0.0,  # known only for the old prior
         constraint_log_mass=mass,
+        reweighted=True,
         notes=outcome.notes + (note,) * (error > tolerance),
     )
 

@@ -50,9 +50,8 @@ class Calibrating(ComparisonCore):
         def work() -> T:
             for fitted in fits:
                 require_unchanged(fitted.measurement)
-            with self.session.bar() as bar:
-                bar.set_description_str(stage, refresh=False)
-                return job(Work(settings, partial(self.session.map, sources=sources), bar.update))
+            spread = partial(self.session.map, sources=sources)
+            return job(Work(settings, spread, self.session.bar.update))
 
         return self.session.run(stage, [], work)
 

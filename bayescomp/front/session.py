@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -21,6 +22,7 @@ from bayescomp.workers.runners import Away, Here
 
 T = TypeVar("T")
 _QUIET_SECONDS = 1.5
+_KEPT_RUNNERS = 32
 
 
 @lru_cache(maxsize=1)
@@ -36,6 +38,11 @@ def _shown(bar: tqdm, label: str, runner: Runner, job: Job) -> Iterator[Part]:
         yield part
 
 
+class _Shared(NamedTuple):
+    bar: tqdm
+    runner: Callable[[Evaluator], Runner]
+
+
 class Session:
     """Options that change how work is done, but never its result."""
 
@@ -47,7 +54,7 @@ class Session:
         self.progress = progress
         self._crew = crew_for(workers)
         self._checkpoint = None if checkpoint is None else Checkpoint(checkpoint)
-        self._busy = False
+        self._shared: _Shared | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Session, (self.progress,)  # a copied result owns no processes or files
@@ -60,8 +67,7 @@ class Session:
         self._checkpoint.note_seed(settings.seed)
         return settings
 
-    def bar(self) -> tqdm:
-        """Return a progress bar, which stays hidden unless the options ask for it."""
+    def _bar(self) -> tqdm:
         notebook, shown = "ipykernel" in sys.modules, self.progress
         if shown is None:
             shown = notebook or (sys.stderr is not None and sys.stderr.isatty())
@@ -82,34 +88,46 @@ class Session:
         return runner if self._checkpoint is None else self._checkpoint.logging(evaluator, runner)
 
     def whole(self, work: Callable[[], T]) -> T:
-        """Do several runs as one: they share workers, and all restart if a checkpoint is stale."""
-        if self._busy:
+        """Do several runs as one. They share workers and a bar; a stale checkpoint restarts all."""
+        if self._shared is not None:
             return work()
-        self._busy = True
+        # Runners are kept so that a function is packed once, however many runs call it.
+        self._shared = _Shared(self._bar(), lru_cache(_KEPT_RUNNERS)(self._runner))
         try:
             while True:
-                try:
+                with suppress(StaleCheckpointError):
                     return work()
-                except StaleCheckpointError:
-                    continue
         finally:
-            self._busy = False
+            shared, self._shared = self._shared, None
+            shared.bar.close()
             if self._crew is not None:
                 self._crew.rest()
 
+    @property
+    def bar(self) -> tqdm:
+        """The progress bar of the run under way."""
+        assert self._shared is not None
+        return self._shared.bar
+
     def run(self, stage: str, evaluators: Sequence[Evaluator], work: Callable[[], T]) -> T:
         """Do work that calls the evaluators. It may be started again, so it must change nothing."""
-        bar, before = self.bar(), [evaluator.likelihood.runner for evaluator in evaluators]
+        if self._shared is None:
+            return self.whole(partial(self.run, stage, evaluators, work))
+        before = [evaluator.likelihood.runner for evaluator in evaluators]
         try:
             for evaluator in evaluators:
-                label = f"{stage}: {evaluator.hypothesis.name}"
-                evaluator.likelihood.runner = partial(_shown, bar, label, self._runner(evaluator))
+                label, runner = (
+                    f"{stage}: {evaluator.hypothesis.name}",
+                    self._shared.runner(evaluator),
+                )
+                evaluator.likelihood.runner = partial(_shown, self.bar, label, runner)
+            self.bar.set_description_str(stage, refresh=False)
             # Threads only slow matrices this small, and would change the last bits.
-            with bar, _threads(len(sys.modules)).limit(limits=1, user_api="blas"):
-                return self.whole(partial(until_consistent, work))
+            with _threads(len(sys.modules)).limit(limits=1, user_api="blas"):
+                return until_consistent(work)
         finally:
-            for evaluator, runner in zip(evaluators, before, strict=True):
-                evaluator.likelihood.runner = runner
+            for evaluator, earlier in zip(evaluators, before, strict=True):
+                evaluator.likelihood.runner = earlier
 
     def map(
         self, function: Callable[[Any], T], items: Iterable[Any], sources: Iterable[Any] = ()

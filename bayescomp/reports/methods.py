@@ -60,6 +60,11 @@ def _evidence_sentences(subject: Subject) -> list[str]:
             "the mixture.",
             "Errors are one standard deviation of Monte Carlo error.",
         ]
+    if reused := [name for name, outcome in outcomes.items() if outcome.reweighted]:
+        sentences.append(
+            f"For {listed(reused)}, draws made under other priors were reweighted to those listed "
+            "here."
+        )
     if exact:
         sentences.append(
             f"With no free parameter, the evidence of {listed(exact)} is the likelihood itself."
