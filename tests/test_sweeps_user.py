@@ -60,7 +60,7 @@ def test_the_half_cauchy_scale_of_the_eight_schools():
 
 def test_a_list_of_priors_of_every_kind(result):
     priors = [bc.Normal(0, 30), stats.uniform(5, 1), 2, bc.DiscreteUniform(0, 1), bc.Normal(0, 0.1)]
-    sweep = result.sweep("mu", priors, only="free")
+    sweep = result.sweep("mu", priors)  # the null fixes mu, and so is left alone
     exact = [
         log_normal(1, 0, math.sqrt(901)),
         math.log(stats.norm.sf(4) - stats.norm.sf(5)),

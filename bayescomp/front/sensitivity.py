@@ -41,7 +41,7 @@ class Sensitivity(Findings):
 
 
 class _Shown:
-    def _repr_html_(self) -> str:
+    def _repr_html_(self: Any) -> str:
         from bayescomp.reports.notebook import analysis_html
 
         return analysis_html(self)

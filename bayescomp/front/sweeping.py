@@ -1,6 +1,6 @@
 """The methods of a comparison that ask about other priors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -33,8 +33,22 @@ class Sweeping(ComparisonCore):
                 raise UnknownNameError(f"{place} parameter {name!r}. {suggestion(name, known)}")
         return [name for name in names if set(parameters) & set(declared[name])]
 
+    def _swept(self, steps: Sequence[Any], only: Names) -> dict[str, list[str]]:
+        """Return what changes in each hypothesis. A null that fixes a parameter stays a null."""
+        parameters = custom.parameters_in(steps)
+        outcomes = [self[name].outcome for name in self._having(parameters, only)]
+        free = {p for each in outcomes for p in each.posterior.shapes} if only is None else set()
+        swept = {
+            each.name: [p for p in each.priors if p in each.posterior.shapes or p not in free]
+            for each in outcomes
+        }
+        return {name: own for name, own in swept.items() if set(own) & set(parameters)}
+
     def _analyse(
-        self, names: Sequence[str], tolerance: float | None, work: Callable[[dict[str, Trials]], T]
+        self,
+        swept: Mapping[str, Sequence[str]],
+        tolerance: float | None,
+        work: Callable[[dict[str, Trials]], T],
     ) -> T:
         settings, run = self.standing.settings, partial(self.session.run, "sweep")
         tolerance = max(0.02, settings.tolerance) if tolerance is None else tolerance
@@ -42,9 +56,12 @@ class Sweeping(ComparisonCore):
         settings = replace(settings, tolerance=tolerance)
 
         def whole() -> T:
-            for measurement in (self[name].live() for name in names):
+            trials = {}
+            for name, parameters in swept.items():
+                measurement = self[name].live()
                 run([measurement.evaluator], partial(require_unchanged, measurement))
-            return work({n: Trials(self[n].live(), self[n].outcome, settings, run) for n in names})
+                trials[name] = Trials(measurement, self[name].outcome, settings, run, parameters)
+            return work(trials)
 
         record = self.session.whole(whole)
         self.analyses.append(record)
@@ -63,7 +80,8 @@ class Sweeping(ComparisonCore):
         Args:
             what: A parameter's name, or a function from a number to a dict of priors.
             steps: The priors of that parameter, or the numbers for that function.
-            only: The hypothesis or hypotheses to change, if not all that have the parameters.
+            only: The hypothesis or hypotheses to change. By default a parameter changes wherever
+                it is free, or, if it is free nowhere, wherever it is fixed.
             tolerance: The largest error in each ln Z; 0.02 unless the comparison's is larger.
         """
         along = custom.axis(what, steps)
@@ -71,7 +89,7 @@ class Sweeping(ComparisonCore):
         def work(trials: dict[str, Trials]) -> Sensitivity:
             return Sensitivity(**vars(custom.custom_findings(self.standing, trials, along)))
 
-        return self._analyse(self._having(custom.parameters_in(along.steps), only), tolerance, work)
+        return self._analyse(self._swept(along.steps, only), tolerance, work)
 
     def grid(self, *axes: Any, only: Names = None, tolerance: float | None = None) -> Grid:
         """Return the comparison over a two-way grid of priors.
@@ -87,7 +105,7 @@ class Sweeping(ComparisonCore):
         def work(trials: dict[str, Trials]) -> Grid:
             return Grid(**vars(custom.custom_grid(self.standing, trials, cells)))
 
-        return self._analyse(self._having(custom.parameters_in(cells.steps), only), tolerance, work)
+        return self._analyse(self._swept(cells.steps, only), tolerance, work)
 
     def odds_curve(self, a: str | None = None, b: str | None = None) -> OddsCurve:
         """Return the posterior probability of `a` against its prior one, with `b` as the rest.
@@ -161,4 +179,4 @@ class Sweeping(ComparisonCore):
             curve = ratio_curve(trials[name], parameter, rival, numbers, float(level))
             return RatioCurve(**vars(curve))
 
-        return self._analyse([name], tolerance, work)
+        return self._analyse({name: [parameter]}, tolerance, work)

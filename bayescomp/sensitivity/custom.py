@@ -106,7 +106,7 @@ def layout(*given: Any) -> Layout:
 
 
 def _own(trials: Trials, changes: Changes) -> Changes:
-    return {name: prior for name, prior in changes.items() if name in trials.outcome.priors}
+    return {name: prior for name, prior in changes.items() if name in trials.parameters}
 
 
 def _prior(trials: Trials, changes: Changes) -> JointPrior:
@@ -118,7 +118,7 @@ def _words(trials: Mapping[str, Trials], changes: Changes) -> str:
         name: text
         for each in trials.values()
         for name, text in _prior(each, changes).describe().items()
-        if name in changes
+        if name in _own(each, changes)
     }
     return "; ".join(text if len(words) == 1 else f"{name}: {text}" for name, text in words.items())
 

@@ -101,9 +101,8 @@ def _default_values(block: Block, outcome: Outcome, count: int) -> list[float]:
         broad[i] = end if np.isfinite(end) else broad[i]
     posterior = outcome.posterior
     draws = posterior.values[block.name].ravel()
-    near = np.linspace(
-        *weighted_quantiles(draws, posterior.weights, np.array([0.002, 0.998])), count
-    )
+    low, high = weighted_quantiles(draws, posterior.weights, np.array([0.002, 0.998]))
+    near = np.linspace(low, high, count)
     values = np.r_[near, broad[(broad < near[0]) | (broad > near[-1])]]
     return np.unique(values.round().astype(int) if block.example.discrete else values).tolist()
 

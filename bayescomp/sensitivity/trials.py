@@ -66,12 +66,17 @@ def _require_physical(declared: JointPrior, prior: JointPrior) -> None:
 
 @dataclass
 class Trials:
-    """Measures one hypothesis under any changes to its priors."""
+    """Measures one hypothesis under any changes to its priors.
+
+    Attributes:
+        parameters: Those of a sweep's parameters that are to change in this hypothesis.
+    """
 
     measurement: Measurement
     outcome: Outcome
     settings: Settings
     run: Runner
+    parameters: Sequence[str]
     _carried: Measurement | None = None
 
     def _conflict(self, prior: JointPrior, fit: float) -> bool:
