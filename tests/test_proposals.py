@@ -8,12 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+import bayescomp as bc
+from bayescomp.declare.charts import Chart, charts
+from bayescomp.declare.prior import joint_prior
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.moves import POSTERIOR, Walkers, blind_step, ridge_step, slide
 from bayescomp.engine.proposal import fit_shapes
 from bayescomp.engine.symmetry import Relabelling
 from bayescomp.engine.target import Meter, Target
-from bayescomp.engine.warps import Bend, Marginals, Squash, Turn
+from bayescomp.engine.warps import Bend, Marginals, Turn
 from bayescomp.engine.weighing import pareto_k
 from bayescomp.numerics import log_mean, log_standard_normal, resample
 
@@ -35,6 +38,16 @@ def straight_in_the_cube(z):
     return np.c_[special.ndtri(u), special.ndtri(0.602 - u + 1e-4 * z[:, 1]), z[:, 2]]
 
 
+def product_in_the_cube(z):
+    u = 0.2 + 0.6 * special.ndtr(z[:, :2])
+    return special.ndtri(np.c_[u, 0.03 / u.prod(axis=1) * (1 + 1e-3 * z[:, 2])])
+
+
+def well_measured(z):
+    tau = np.exp(0.5 * z[:, :1])
+    return np.c_[np.log(tau), (np.array([1, -2]) + 1e-4 * z[:, 1:]) / tau]
+
+
 def across_the_seam(z):
     return np.c_[special.ndtri(0.05 * z[:, 0] % 1), z[:, 1:]]
 
@@ -46,12 +59,16 @@ def fitted(make, rng, **target):
     return fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True)[0], meter
 
 
+CUBE = joint_prior({"x": bc.Uniform(0, 1, shape=3)})
+HIERARCHY = joint_prior({"tau": bc.LogNormal(0, 1), "x": lambda tau: bc.Normal(0, tau, shape=2)})
 SWAPS = (Relabelling(np.arange(3)[:, None]),)
 SHAPES = {
     "banana": (banana, {}, Bend),
     "funnel": (funnel, {}, Bend),
     "skewed": (skewed, {}, Marginals),
-    "bounded ridge": (straight_in_the_cube, {"flat": (0, 1)}, Squash),
+    "bounded ridge": (straight_in_the_cube, {"charts": charts(CUBE)}, Chart),
+    "product": (product_in_the_cube, {"charts": charts(CUBE)}, Chart),
+    "centred": (well_measured, {"charts": charts(HIERARCHY)}, Chart),
     "seam": (across_the_seam, {"periodic": (0,)}, Turn),
     "labels": (lambda z: 0.3 * z + [-1, 0, 1], {"relabellings": SWAPS}, None),
 }

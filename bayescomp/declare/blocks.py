@@ -81,6 +81,12 @@ class Block:
         found = self._from_normal({**values, _OWN: z}, len(z))
         return found.reshape(len(z), *(self.shape or (1,)))
 
+    def values(self, z: Array, values: Values) -> Array:
+        """Return `from_normal` as users' functions get it, with whole numbers as integers."""
+        found = self.from_normal(z, values)
+        whole = self.example.discrete and (np.abs(found) < 2**62).all()
+        return found.astype(np.int64) if whole else found
+
     def to_normal(self, values: Values) -> Array:
         x = values[self.name]
         if self.build is None:

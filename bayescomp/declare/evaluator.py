@@ -8,6 +8,7 @@ import numpy as np
 
 from bayescomp.declare.batching import Batched, Caller, Point, Values, rows_of
 from bayescomp.declare.calling import bound
+from bayescomp.declare.charts import charts
 from bayescomp.declare.data_model import DataModel
 from bayescomp.declare.failures import Explain, Failures
 from bayescomp.declare.hypothesis import Hypothesis
@@ -161,7 +162,7 @@ class Evaluator:
         allowed = partial(self._allowed, prior, failures) if self.constraint else None
         log_likelihood = partial(self._log_likelihood, prior, failures)
         return Target(
-            prior.dims, log_likelihood, allowed, prior.periodic, prior.flat, relabellings(prior)
+            prior.dims, log_likelihood, allowed, prior.periodic, charts(prior), relabellings(prior)
         )
 
     def constraint_target(self, prior: JointPrior, failures: Failures | None = None) -> Target:
@@ -176,7 +177,7 @@ class Evaluator:
             return out
 
         allowed = partial(self._allowed, prior, failures)
-        return Target(prior.dims, log_weight, allowed, flat=prior.flat)
+        return Target(prior.dims, log_weight, allowed, charts=charts(prior))
 
     def require_defined(self, prior: JointPrior, z: Array) -> None:
         """Raise if anything fails at these points, however remote they are."""

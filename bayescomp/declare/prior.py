@@ -1,6 +1,6 @@
 """The joint prior of a hypothesis, as a map from standard normal coordinates."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -11,7 +11,7 @@ import numpy as np
 from bayescomp.declare.batching import Point, Values
 from bayescomp.declare.blocks import Block, make_block
 from bayescomp.declare.signatures import parameters_taken
-from bayescomp.distributions import Distribution, LogUniform, Uniform, as_distribution
+from bayescomp.distributions import as_distribution
 from bayescomp.distributions.base import as_numbers, show
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
@@ -33,25 +33,16 @@ class JointPrior:
     def dims(self) -> int:
         return sum(block.size for block in self.blocks.values())
 
-    def _columns_where(self, test: Callable[[Distribution], bool]) -> tuple[int, ...]:
-        spans = [self.columns[name] for name, block in self.blocks.items() if test(block.example)]
-        return tuple(i for span in spans for i in range(span.start, span.stop))
-
     @property
     def periodic(self) -> tuple[int, ...]:
-        return self._columns_where(lambda prior: prior.periodic)
-
-    @property
-    def flat(self) -> tuple[int, ...]:
-        return self._columns_where(lambda prior: isinstance(prior, Uniform | LogUniform))
+        spans = [self.columns[n] for n, block in self.blocks.items() if block.example.periodic]
+        return tuple(i for span in spans for i in range(span.start, span.stop))
 
     def values(self, z: Array) -> Values:
         """Return the batch of parameter values at normal scores; NaN where a prior fails."""
         values: Values = {}
         for name, block in self.blocks.items():
-            found = block.from_normal(z[:, self.columns[name]], values)
-            whole = block.example.discrete and (np.abs(found) < 2**62).all()
-            values[name] = found.astype(np.int64) if whole else found
+            values[name] = block.values(z[:, self.columns[name]], values)
         return values
 
     def changed(self, blocks: Mapping[str, Block]) -> "JointPrior":

@@ -1,13 +1,17 @@
 """Picks out survey points that stand on hills of their own."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import cKDTree
 
+from bayescomp.engine.cloud import Cloud
+from bayescomp.engine.fitting import fit_gaussian
 from bayescomp.engine.peaks import Known, log_posterior
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
+from bayescomp.engine.warps import Warp
 from bayescomp.numerics import Array, log_standard_normal
 
 _CLIMBERS = 48
@@ -30,7 +34,20 @@ def _nearest_better(z: Array, rows: Array, tree: cKDTree | None) -> Array:
     return nearest
 
 
-def hilltops(meter: Meter, survey: Survey, known: Known, search: float) -> tuple[Array, Array]:
+def _oddly_high(z: Array, log_likelihood: Array, cloud: Cloud, charts: Sequence[Warp]) -> Array:
+    """Return the rows that fit far better than others at the same distance from the posterior."""
+    points, known = (charts[0].forward(x)[0] if charts else x for x in (z, cloud.z))
+    order = np.argsort(-fit_gaussian(known, cloud.weights).log_density(points))
+    rings = order[: len(z) // 64 * 64].reshape(-1, 64)
+    middle, upper = np.quantile(log_likelihood[rings], [0.5, 0.85], axis=1, keepdims=True)
+    scores = ((log_likelihood[rings] - middle) / (upper - middle + 0.1)).ravel()
+    top = np.argsort(-scores)[: len(z) // 256]
+    return rings.ravel()[top[scores[top] > 2]]
+
+
+def hilltops(
+    meter: Meter, survey: Survey, cloud: Cloud, known: Known, search: float
+) -> tuple[Array, Array]:
     """Return survey points that a valley parts from all better ones, and their log posterior."""
     heights = survey.log_likelihood + log_standard_normal(survey.z)
     order = np.argsort(-heights)
@@ -38,26 +55,27 @@ def hilltops(meter: Meter, survey: Survey, known: Known, search: float) -> tuple
     (count, dims), most = z.shape, int(_CLIMBERS * max(search, 1))
     if count < 100 or meter.left < 100 * most or np.ptp(survey.log_likelihood) == 0:
         return z[:0], heights[:0]
-    rows = np.arange(1, count)
+    rows, odd = np.arange(1, count), np.zeros(0, int)
     tree = cKDTree(z, balanced_tree=False) if dims <= 3 else None
     if tree is not None:
-        neighbours = tree.query(z[1:], k=2 * dims + 1)[1]
-        rows = rows[neighbours.min(axis=1) >= rows]
-    rows = rows[: 16 * most]
+        rows = rows[tree.query(z[1:], k=2 * dims + 1)[1].min(axis=1) >= rows]
+    else:  # neighbours are too costly to find for every point
+        odd = _oddly_high(z, survey.log_likelihood[order], cloud, meter.target.charts)
+    rows = np.union1d(rows[: 16 * most], odd[odd > 0])
     rows = rows[~known(z[rows], heights[rows])]
     tops = np.zeros(1, int)
     if len(rows):
         gaps = z[_nearest_better(z, rows, tree)] - z[rows]
         # The log of how many survey points would fit between a point and its better.
         isolation = dims / 2 * np.log((gaps**2).sum(axis=1) + 1e-300) + log_standard_normal(z[rows])
-        chosen = np.sort(np.argsort(-isolation)[: 3 * most])
+        chosen = np.sort(np.argsort(-np.where(np.isin(rows, odd), np.inf, isolation))[: 3 * most])
         rows, gaps = rows[chosen], gaps[chosen]
         between = log_posterior(meter, z[rows, None] + _ALONG[:, None] * gaps[:, None])
         tops = np.r_[0, rows[between.min(axis=1) < heights[rows] - 0.5]]
+    if len(tops) == 1 and dims > 6:
+        return z[:0], heights[:0]
     # A climb costs about d² calls a step, so fewer are made in many dimensions.
-    tops = (
-        tops[: max(most * 16 // max(dims, 4) ** 2, 3)] if len(tops) > 1 or dims <= 6 else tops[:0]
-    )
+    tops = tops[: max(most * 16 // max(dims, 4) ** 2, 3)]
     return z[tops], heights[tops]
 
 

@@ -9,7 +9,7 @@ from bayescomp.engine.fitting import fit_mixture, subdivided
 from bayescomp.engine.mixture import Mixture, pick
 from bayescomp.engine.symmetry import Fold, Relabelling
 from bayescomp.engine.target import OUTSIDE, Meter
-from bayescomp.engine.warp_fitting import fit_squash, fit_turn, fit_warps, log_spread
+from bayescomp.engine.warp_fitting import fit_charted, fit_turn, log_spread
 from bayescomp.engine.warps import Bend, Warp
 from bayescomp.numerics import Array, log_sum_rows
 
@@ -76,16 +76,6 @@ class Proposal:
         return z
 
 
-def _best_warps(x: Array, weights: Array, flat: list[int]) -> tuple[tuple[Warp, ...], Array, float]:
-    """Fit warps with and without a squash, and return the better as `fit_warps` does."""
-    options = [fit_warps(x, weights)]
-    for squash in fit_squash(x, weights, flat):
-        squashed, log_jacobian = squash.forward(x)
-        warps, y, credit = fit_warps(squashed, weights)
-        options.append(((squash, *warps), y, credit + float(weights @ log_jacobian)))
-    return max(options, key=lambda option: option[2] - log_spread(option[1], weights))
-
-
 def _best_fold(z: Array, weights: Array, symmetry: Relabelling) -> tuple[Fold | None, Array]:
     """Return the fold that packs evenly labelled points tightest, if any helps, and its image."""
     best: tuple[Fold | None, Array] = None, z
@@ -109,7 +99,7 @@ def fit_shapes(
     x = turn[0].forward(x)[0] if turn else x
     mixture, score = fit_mixture(x, weights)
     best = plain = Shape(mixture, turn, fold=fold)
-    warps, y, credit = _best_warps(x, weights, list(target.flat)) if warp else ((), x, 0.0)
+    warps, y, credit = fit_charted(x, weights, target.charts) if warp else ((), x, 0.0)
     if warps:
         warped, warped_score = fit_mixture(y, weights)
         if warped_score + credit > score:

@@ -44,7 +44,7 @@ def fill_region(
             "extreme points. Check it, or build it into the priors, for example "
             '"b": lambda a: bc.Uniform(a, 1).'
         )
-    inside = Target(target.dims, lambda z: np.where(allowed(z), 0.0, -np.inf), flat=target.flat)
+    inside = Target(target.dims, lambda z: np.where(allowed(z), 0.0, -np.inf), charts=target.charts)
     meter = Meter(inside, 1 << 62)
     mixer = Mixer(meter, rng)
     count = max(_POPULATION, 30 * target.dims)

@@ -75,9 +75,9 @@ def _suspect(exploration: Exploration, trial: Trial) -> bool:
 
 def _weight_problems(sample: Sample, trial: Trial) -> list[str]:
     tolerance, problems = trial.tolerance, []
-    if sample.log_evidence.error > tolerance:
+    if sample.estimate.error > tolerance:
         problems.append(f"the error did not reach the tolerance of {tolerance:g}")
-    elif sample.pareto_k > 0.7 and sample.heaviest > 0.5 * tolerance:
+    if sample.pareto_k > 0.7 and sample.heaviest > 0.3 * tolerance:
         problems.append(f"a few draws carry too much weight (Pareto k = {sample.pareto_k:.2f})")
     if trial.thin_share > 2 * trial.allowed_thin:
         problems.append("part of the posterior was not shown to be well sampled")
@@ -106,7 +106,7 @@ def _measure(adapter: Adapter, trial: Trial) -> tuple[Sample, Trial, list[Estima
 
 def _widened(sample: Sample, trial: Trial, others: list[Estimate]) -> Estimate:
     """Return the estimate with an error that spans everything independent attempts gave."""
-    own = sample.log_evidence
+    own = sample.estimate
     gaps = [math.hypot(o.value - own.value, o.error) for o in others if math.isfinite(o.value)]
     return Estimate(own.value, max(own.error, min(trial.thin_share, 1.0), *gaps))
 
@@ -121,7 +121,7 @@ def _record(
         problems.append("independent searches did not agree on where the posterior lies")
     if nested and min(_gap(estimate, sample.log_evidence) for estimate in nested) > 1.5:
         problems.append("nested sampling found more evidence than importance sampling")
-    estimate = _widened(sample, trial, attempts + nested) if problems else sample.log_evidence
+    estimate = _widened(sample, trial, attempts + nested) if problems else sample.estimate
     if explorations and not any(exploration.finished for exploration in explorations):
         problems = ["the budget ended before the search reached the posterior"]
         climb_left = explorations[0].shortfall

@@ -59,7 +59,7 @@ def new_peaks(
         inner = 0.03 * fit_gaussian(cloud.z, cloud.weights).factors[0]
         climbs.append((*_outliers(meter, cloud, trial, usual, rng), inner))
     if survey is not None:
-        climbs.append((*hilltops(meter, survey, known, search), survey_spacing(survey)))
+        climbs.append((*hilltops(meter, survey, cloud, known, search), survey_spacing(survey)))
     for starts, heights, factor in climbs:
         if len(starts):
             peaks += climb(meter, starts, heights, factor, known)

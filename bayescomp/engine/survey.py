@@ -56,7 +56,9 @@ def _allowed_draws(meter: Meter, size: int, rng: np.random.Generator) -> Survey:
 def survey_prior(meter: Meter, search: float, rng: np.random.Generator) -> Survey:
     """Draw from the prior until enough points stand out, or the allowance ends."""
     allowance = max(meter.left // 3, 1)
-    size = 1 << int(math.log2(max(min(SURVEY_SIZE * search, allowance), 2)))
+    # In a plane, twice the draws still make a useful difference to the gaps between them.
+    wanted = SURVEY_SIZE * search * (2 if meter.target.dims == 2 else 1)
+    size = 1 << int(math.log2(max(min(wanted, allowance), 2)))
     blocks = _blocks(meter.target.dims, min(size, SURVEY_SIZE), rng)
     parts: list[Survey] = []
     supported, draws = np.empty(0), 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescomp.engine.symmetry import Relabelling
+from bayescomp.engine.warps import Warp
 from bayescomp.numerics import Array
 
 OUTSIDE = 1e9  # the coordinate of a proposed point that lies beyond the bounds of the prior
@@ -18,7 +19,7 @@ class Target:
     Attributes:
         log_likelihood: Takes rows of shape (n, dims). It is -inf wherever `allowed` is false.
         allowed: The constraint on its own, which is cheap to ask.
-        flat: Coordinates whose parameter has a flat prior between two bounds.
+        charts: Other coordinates, in which the posterior may be simpler.
         relabellings: Ways for coordinates to trade places that may leave ln L unchanged.
     """
 
@@ -26,7 +27,7 @@ class Target:
     log_likelihood: Callable[[Array], Array]
     allowed: Callable[[Array], Array] | None = None
     periodic: tuple[int, ...] = ()
-    flat: tuple[int, ...] = ()
+    charts: tuple[Warp, ...] = ()
     relabellings: tuple[Relabelling, ...] = ()
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from bayescomp.engine.bend_fitting import fit_bends, likely_drivers
 from bayescomp.engine.mixture import cholesky, half_log_det, moments, symmetric_whitening
-from bayescomp.engine.warps import Marginals, Squash, Turn, Warp, Whiten
+from bayescomp.engine.warps import Marginals, Turn, Warp, Whiten
 from bayescomp.numerics import Array, effective_size, piecewise_linear, weighted_quantiles
 
 _WORTHWHILE = 0.03  # nats a point
@@ -26,14 +26,6 @@ def fit_turn(x: Array, weights: Array, periodic: tuple[int, ...]) -> tuple[Warp,
             columns.append(column)
             seams.append(places[np.argmin(near)])
     return (Turn(np.array(columns), np.array(seams)),) if columns else ()
-
-
-def fit_squash(x: Array, weights: Array, flat: Sequence[int]) -> tuple[Warp, ...]:
-    """Squash the flat coordinates that spread far enough for it to matter, and not too far."""
-    columns = np.array(flat, int)
-    low, high = x[:, columns].min(axis=0), x[:, columns].max(axis=0)
-    columns = columns[(high - low > 0.3) & (weights @ (np.abs(x[:, columns]) > 5) < 1e-4)]
-    return (Squash(columns),) if len(columns) > 1 else ()
 
 
 def log_spread(x: Array, weights: Array) -> float:
@@ -99,3 +91,26 @@ def fit_warps(x: Array, weights: Array) -> tuple[tuple[Warp, ...], Array, float]
     white, white_count = _fit_marginals(whiten.forward(x)[0], weights)
     adopt([((raw,), raw_count), ((whiten, white), white_count)])
     return tuple(warps), x, credit
+
+
+def fit_charted(
+    x: Array, weights: Array, charts: Sequence[Warp]
+) -> tuple[tuple[Warp, ...], Array, float]:
+    """Do as `fit_warps` does, starting from the most promising chart too, and return the better."""
+
+    def score(option: tuple[tuple[Warp, ...], Array, float]) -> float:
+        return option[2] - log_spread(option[1], weights)
+
+    starts, some = [], slice(None, None, max(len(x) // 100, 1))
+    for chart in charts:
+        y, log_jacobian = chart.forward(x)
+        # Far out in a tail, values round together and a chart cannot be undone.
+        if np.abs(y).max() < 1e50 and np.allclose(chart.backward(y[some]), x[some], 0, 1e-5):
+            starts.append(((chart,), y, float(weights @ log_jacobian)))
+    starts = sorted([((), x, 0.0), *sorted(starts, key=score)[-1:]], key=score, reverse=True)
+    options = []
+    for start in starts:
+        if not options or score(start) > score(starts[0]) - 2:
+            warps, y, credit = fit_warps(start[1], weights)
+            options.append((start[0] + warps, y, start[2] + credit))
+    return max(options, key=score)

@@ -9,7 +9,6 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayescomp.engine.target import OUTSIDE
 from bayescomp.numerics import Array, log_standard_normal, piecewise_linear
 
 SCALE_TERMS = 4  # of the spline, that a log scale may use
@@ -40,24 +39,6 @@ class Turn:
 
     def backward(self, y: Array) -> Array:
         return self._turned(y, self.seams)
-
-
-@dataclass(frozen=True)
-class Squash:
-    """Goes back to the unit interval, where a ridge that meets a flat prior's bound is straight."""
-
-    columns: Array
-
-    def forward(self, x: Array) -> tuple[Array, Array]:
-        y = x.copy()
-        y[:, self.columns] = ndtr(x[:, self.columns])
-        # The clip leaves points outside the bounds a density, so that their weight is plain zero.
-        return y, log_standard_normal(np.clip(x[:, self.columns], -40, 40))
-
-    def backward(self, y: Array) -> Array:
-        x, u = y.copy(), y[:, self.columns]
-        x[:, self.columns] = np.where((u > 0) & (u < 1), ndtri(u), OUTSIDE)
-        return x
 
 
 def spline_basis(t: Array, knots: Array) -> Array:

@@ -42,6 +42,13 @@ class Sample:
         return self.log_evidence.error**2 * self.count
 
     @property
+    def estimate(self) -> Estimate:
+        """ln Z, with an error that allows for the tail beyond the heaviest weight seen."""
+        k = min(max(self.pareto_k, 0), 0.7)
+        unseen = self.heaviest * k / (1 - k)
+        return Estimate(self.log_evidence.value, math.hypot(self.log_evidence.error, unseen))
+
+    @property
     def fit(self) -> float:
         """Posterior mean of ln L."""
         if self.outliers is None:
