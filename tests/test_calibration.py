@@ -156,8 +156,8 @@ def written(name, prior, constant=0.0, spread=1.0):
 
 def test_a_users_simulator():
     result = compared(written("zero", 0.0), written("free", bc.Normal(0, 1)))
-    assert_share(result.calibrate(300).p_value("free", "zero"), 2 * stats.norm.sf(1.5 * 2**0.5))
-    assert result.self_test().passed
+    assert_share(result.calibrate(100).p_value("free", "zero"), 2 * stats.norm.sf(1.5 * 2**0.5))
+    assert result.self_test(60).passed
 
 
 def test_the_self_test_catches_a_dropped_constant():

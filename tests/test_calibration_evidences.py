@@ -81,9 +81,11 @@ def test_posteriors_far_narrower_than_the_shared_draws(witnessed):
 
 def test_a_twin_mode_is_not_lost():
     priors = {"w": bc.Normal(0, 1, shape=2)}
-    fit = fitted(priors, lambda w: bc.Normal(np.abs(w), 0.003), [0.5, 0.8])
+    fit = fitted(
+        priors, lambda w: bc.Normal(np.where([True, False], np.abs(w), w), 0.003), [0.5, 0.8]
+    )
     data, found = measured(fit, 14)
-    exact = (np.log(2) + log_normal(data, 0, 1) + special.log_ndtr(data / 0.003)).sum(axis=1)
+    exact = np.log(2) + log_normal(data, 0, 1).sum(axis=1) + special.log_ndtr(data[:, 0] / 0.003)
     assert np.abs(pulls(found, exact)).max() < 4.5
 
 

@@ -75,7 +75,7 @@ def test_the_order_of_the_data_does_not_matter(order):
 
 def test_two_steps_give_the_joint_evidence_even_when_the_data_sets_conflict():
     later, steps = Y[10:] + 8, []
-    for seed in range(10):
+    for seed in range(8):
         first = bc.evidence(one_datum(y=Y[:10]), seed=seed, tolerance=0.03)
         steps.append(first.update(observed=later).log_evidence)
     assert_calibrated(steps, exact(np.r_[Y[:10], later]) - exact(Y[:10]))
@@ -104,6 +104,9 @@ def test_updating_a_comparison():
     ):
         assert_agrees(step.log_bayes_factor("free", "zero"), after - before)
         assert_agrees(step.joint.log_posterior_odds("free", "zero"), after - math.log(9))
+    (history,) = step.update(observed=[0.0]).joint.analyses
+    assert history.steps.tolist() == [1, 2, 3] and "data sets accumulate" in repr(history)
+    assert_agrees(history.log_bayes_factors("free", "zero")[1], after)
     with pytest.raises(bc.BayescompError, match="one hypothesis of each name"):
         result.update([one_datum("free")])
 

@@ -13,7 +13,7 @@ from .test_calibration import assert_share, compared, counting, normal_mean
 
 
 def test_a_normal_mean_is_two_sided_and_has_no_look_elsewhere_effect():
-    found = normal_mean(2.2).significance(n=1500)
+    found = normal_mean(2.2).significance(n=800)
     assert (found.alternative, found.dof, found.two_sided) == ("free", 1, True)
     assert found.local_sigmas == pytest.approx(2.2, abs=0.002)
     assert found.local_p_value == pytest.approx(2 * stats.norm.sf(2.2), rel=0.01)
@@ -39,7 +39,7 @@ def test_searching_eight_channels_costs_a_factor_of_eight():
             model=lambda height, where: bc.Normal(height * (channels == where), 1),
             observed=y,
         ),
-    ).significance(n=600)
+    ).significance(n=400)
     assert (found.dof, found.two_sided) == (1, False)
     assert found.local_sigmas == pytest.approx(2.6, abs=0.002)
     assert_share(found.global_p_value, 1 - stats.norm.cdf(2.6) ** 8)

@@ -109,6 +109,7 @@ class Sequential:
         steps: How many observations each row has seen; the last has seen them all.
         log_evidences: One column for each of `names`, with `errors` to match.
         reliable: Whether each row passed its checks.
+        unit: What `steps` counts; after updates, whole data sets.
     """
 
     names: tuple[str, ...]
@@ -116,6 +117,7 @@ class Sequential:
     log_evidences: Array
     errors: Array
     reliable: Array
+    unit: str = "observations"
 
     def log_bayes_factors(self, a: str, b: str) -> list[Estimate]:
         """Return ln B for `a` over `b` at each of `steps`."""

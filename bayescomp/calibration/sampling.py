@@ -111,7 +111,8 @@ class Sampling:
         tied = logs == self.observed[pair]
         errors = np.hypot(self.errors(a, b, true=true), self.observed_errors[pair])
         with np.errstate(invalid="ignore"):
-            return np.where(tied, 0, logs - self.observed[pair]), np.where(tied, 0, errors)
+            gaps = np.where(np.isnan(logs), -np.inf, logs - self.observed[pair])
+        return np.where(tied, 0, gaps), np.where(tied, 0, errors)
 
     def p_value(self, a: str, b: str) -> PValue:
         """Return the probability, when `b` is true, of a ln B for `a` at least as large as seen.

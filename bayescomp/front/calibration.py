@@ -70,7 +70,7 @@ class Sequential(_Shown, records.Sequential):
     def table(self) -> "pd.DataFrame":
         """Return ln Z and its error, in a row for each step and hypothesis."""
         return _frame({
-            "observations": np.repeat(self.steps, len(self.names)),
+            self.unit.replace(" ", "_"): np.repeat(self.steps, len(self.names)),
             "hypothesis": np.tile(self.names, len(self.steps)),
             "log_evidence": self.log_evidences.ravel(),
             "error": self.errors.ravel(),

@@ -4,17 +4,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from bayescomp.analysis.agreement import check_comparable
 from bayescomp.analysis.measurement import require_unchanged
 from bayescomp.analysis.settings import refuse_unknown
 from bayescomp.calibration.joining import DECLARED, declared_later, joined
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.errors import DeclarationError
+from bayescomp.front.calibration import Sequential
 from bayescomp.front.comparison import Comparison, compare
 from bayescomp.front.core import ComparisonCore
 from bayescomp.front.evidence import Evidence, evidence, require_hypothesis
 from bayescomp.numerics import Array, Estimate
 from bayescomp.reports.numbers import paragraph
+
+_UNIT = "data sets"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +105,22 @@ def updated(earlier: Evidence, later: Any, declared: Mapping[str, Any]) -> Updat
     return Update(earlier, evidence(_joint(earlier, later, declared), **_options(earlier)))
 
 
+def _history(earlier: ComparisonCore, joint: Comparison) -> Sequential:
+    """Return the evidences after each data set so far."""
+    rows = [
+        [(e.log_evidence.value, e.log_evidence.error, e.reliable) for e in step.evidences.values()]
+        for step in (earlier, joint)
+    ]
+    values, errors, sound = np.array(rows).transpose(2, 0, 1)
+    columns = [values, errors, sound.all(axis=1)]
+    for past in earlier.analyses:
+        if isinstance(past, Sequential) and past.unit == _UNIT:
+            before = past.log_evidences, past.errors, past.reliable
+            columns = [np.concatenate([a[:-1], b]) for a, b in zip(before, columns, strict=True)]
+    values, errors, reliable = columns
+    return Sequential(tuple(joint), np.arange(len(values)) + 1, values, errors, reliable, _UNIT)
+
+
 def updated_comparison(
     earlier: ComparisonCore, later: Any, declared: Mapping[str, Any]
 ) -> ComparisonUpdate:
@@ -122,4 +143,5 @@ def updated_comparison(
         progress=earlier.session.progress,
         **_options(earlier[earlier.best]),
     )
+    joint.analyses.append(_history(earlier, joint))
     return ComparisonUpdate(earlier, joint)

@@ -162,12 +162,12 @@ def _sequential(record: records.Sequential) -> Section:
     best = record.names[int(record.log_evidences[-1].argmax())]
     pairs = [(best, name) for name in record.names if name != best]
     columns = [record.log_bayes_factors(*pair) for pair in pairs]
-    rows = [["observations", *(f"over {name}" for _, name in pairs)]]
+    rows = [[record.unit, *(f"over {name}" for _, name in pairs)]]
     for i in np.unique(np.linspace(0, len(record.steps) - 1, _MOST_ROWS).round().astype(int)):
         rows.append([str(record.steps[i]), *(str(column[i]) for column in columns)])
-    caption = f"ln B for {best} as observations accumulate, in the order given."
+    caption = f"ln B for {best} as {record.unit} accumulate, in the order given."
     doubtful = [str(step) for step in record.steps[~record.reliable]]
-    doubts = [f"Not reliable at {listed(doubtful)} observations."] * bool(doubtful)
+    doubts = [f"Not reliable at {listed(doubtful)} {record.unit}."] * bool(doubtful)
     picture = Picture(partial(figures.draw_sequential, record, pairs), caption)
     return Section("Sequential evidence", [Table(rows, caption), *doubts, picture])
 

@@ -93,7 +93,7 @@ def draw_sequential(record: Sequential, pairs: list[tuple[str, str]], ax: "Axes"
         ax.plot(record.steps[~record.reliable], logs[~record.reliable], "x", color=RED)
     ax.locator_params(axis="x", integer=True)
     label = _factor_label(*pairs[0]) if len(pairs) == 1 else literal(f"ln B for {pairs[0][0]}")
-    finish(ax, "observations", label, legend=len(pairs) > 1)
+    finish(ax, record.unit, label, legend=len(pairs) > 1)
 
 
 def draw_intervals(record: Intervals, parameter: str, ax: "Axes") -> None:
