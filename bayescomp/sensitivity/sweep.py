@@ -25,6 +25,7 @@ _ERROR = 0.0495  # the most in any ln B
 _COARSE = 0.33
 # Between these falls in fit a point is surely in conflict, and can still be reweighted.
 _SURE, _DEEP = CONFLICT + 0.1, SHADOW - 0.2
+_HANDFUL = 1.9
 _MOST_STONES, _STONE = 4, 0.07
 _OUT_OF_BUDGET = "their budget of likelihood calls ran out; raise max_calls"
 _TOO_HARD = "the evidence under the wider priors could not be measured; raise search"
@@ -162,8 +163,41 @@ class Sweeper:
         drop = max(self.territories[name].fit - reading.fit for name, reading in readings.items())
         return evidences, drop, all(reading.reliable for reading in readings.values())
 
+    def _rough_conflict(
+        self, plan: Plan, arm: Arm, inner: float, outer: float
+    ) -> SweepPoint | None:
+        """Return a point in conflict from a handful of draws, if the step beyond is surely one.
+
+        A vector's draws run thin before its conflict begins, and runs to reach it would be wasted.
+        """
+        territories = {name: self.territories[name] for name in plan.hypotheses}
+        priors = self._priors(plan, arm.step(outer))
+        plain = all(
+            not t.masses and poolable(t.declared, priors[n]) for n, t in territories.items()
+        )
+        if not plain or not any(t.shuts_out(priors[name]) for name, t in territories.items()):
+            return None
+        for _ in range(20):
+            middle = (inner + outer) / 2
+            priors = self._priors(plan, arm.step(middle))
+            drop, size = self._glance(priors)
+            if drop > _SURE and size > _HANDFUL:
+                # With so few draws, the error of a logarithm is larger than its usual formula says.
+                readings = {name: t.glance(priors[name]) for name, t in territories.items()}
+                found = {
+                    name: Estimate(r.log_evidence.value, r.log_evidence.error * (1 + 2 / r.size))
+                    for name, r in readings.items()
+                }
+                factor, words = arm.step(middle).factor, _words(plan, priors)
+                return SweepPoint(factor, words, {**self.declared, **found}, conflict=True)
+            inner, outer = (middle, outer) if size > _HANDFUL else (inner, middle)
+        return None
+
     def _point(self, plan: Plan, arm: Arm, inner: float, position: float) -> SweepPoint | None:
         """Return the point at a position, or where conflict begins if that is nearer."""
+        vector = arm.may_conflict and any(group.block.size > 1 for group in plan.groups)
+        if vector and (rough := self._rough_conflict(plan, arm, inner, position)):
+            return rough
         (step, priors), tolerance = (
             self._next_step(plan, arm, inner, position),
             self._tolerance(plan),

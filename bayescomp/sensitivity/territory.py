@@ -27,6 +27,7 @@ from bayescomp.errors import LikelihoodError, NoSupportError
 from bayescomp.sensitivity import variations as v
 from bayescomp.sensitivity.masses import Masses
 from bayescomp.sensitivity.purse import Purse
+from bayescomp.sensitivity.records import CONFLICT
 from bayescomp.sensitivity.scouting import scout
 
 _PROBES = 96
@@ -110,9 +111,19 @@ class Territory:
     def glance(self, prior: JointPrior) -> Reading:
         """Return the best reading at hand, whether or not it can be trusted."""
         reading = self.known.pool.read(prior)
-        if reading.size < _AMPLE and self._whole.covers(prior, ()):
+        near = reading.fit > self.fit - 5 * CONFLICT
+        if near and reading.size < _AMPLE and self._whole.covers(prior, ()):
             return max(reading, self._whole.pool.read(prior), key=lambda each: each.size)
         return reading
+
+    def shuts_out(self, prior: JointPrior) -> bool:
+        """Say whether some component's range holds none of the posterior, nor any other draw."""
+        values = self.sketches[()].values
+        for name in differing(self.declared, prior):
+            x, (low, high) = values[name], prior.blocks[name].example.support
+            if not prior.blocks[name].parents and ((x < low) | (x > high)).all(axis=0).any():
+                return self.glance(prior).fit < self.fit - 10 * CONFLICT
+        return False
 
     def _settled(self, prior: JointPrior, effort: Effort) -> tuple[Integral, Reading]:
         if poolable(self.declared, prior):
