@@ -103,7 +103,7 @@ def test_moves_leave_their_target_unchanged(move):
     others, moved = rng.standard_normal((500, 3)), 0.0
     for _ in range(15):
         if move == "blind":
-            trial, log_hastings = blind_step(walkers.z, others, rng)
+            trial, log_hastings = blind_step(walkers.z, others, (1,), rng)
         elif move == "ridge":
             trial, log_hastings = ridge_step(shape, walkers.z, np.eye(3) / 4, rng)
         else:

@@ -100,22 +100,29 @@ class Adapter:
             count = max(count, min(self.last.draws // 25, 2 * self.last.pilot.count, 50_000))
         pilot = weigh(self.meter, proposal, max(min(count, self.meter.left // 6), 2), self.rng)
         trial = Trial(pilot, self.tolerance, modes, pilot.variance)
-        count = min(max(self._size() // 3, 300), 1000, self.meter.left // 32)
-        visited = None
-        if count >= 30:
-            walk = Walk(self.meter, proposal.shapes[0], covariance, self.cloud, self.rng)
-            visited, scouts = walk.everywhere(count), None
-            if pilot.outliers is not None and pilot.variance > _SUSPICIOUS:
-                visited, scouts = walk.from_the_edge(visited, trial)
         if pilot.outliers is not None:
-            drawn = pilot.cloud().capped()
-            self.learn(drawn, min(max(drawn.size / (drawn.size + self.cloud.size), 0.2), 0.7))
-            self.last = trial = trial.checked_against(visited) if visited else trial
-        if visited:
+            self._absorb(trial)
+        walkers = min(max(self._size() // 3, 300), 1000, self.meter.left // 32)
+        if walkers >= 30:
+            walk = Walk(self.meter, proposal.shapes[0], covariance, self.cloud, self.rng)
+            visited, scouts = walk.everywhere(walkers), None
+            if pilot.outliers is not None:
+                if pilot.variance > _SUSPICIOUS:
+                    visited, scouts = walk.from_the_edge(visited, trial)
+                trial = trial.checked_against(visited)
             self.learn(visited, 0.15)
             if scouts:
                 self.learn(scouts, 0.04)
+        self.last = trial if pilot.outliers is not None else self.last
         return trial
+
+    def _absorb(self, trial: Trial) -> None:
+        """Add a pilot's draws to the cloud, and fade the points that it shows to hold no mass."""
+        cloud, drawn = self.cloud, trial.pilot.cloud().capped()
+        fading = np.clip(trial.log_ratios(cloud.z, cloud.log_posterior) + 5, -25, 0)
+        self.cloud = Cloud.weighted(cloud.z, cloud.log_likelihood, np.log(cloud.weights) + fading)
+        share = min(max(drawn.size / (drawn.size + cloud.size), 0.2), 0.7)
+        self.learn(drawn, share / (share + (1 - share) * float(cloud.weights @ np.exp(fading))))
 
     def look_for_peaks(self, trial: Trial, survey: Survey | None, search: float) -> bool:
         """Add the peaks that a proposal lacks; return whether they hold mass enough to matter."""
@@ -134,12 +141,13 @@ class Adapter:
         """Refit while that mends a thin spot or saves more draws than it costs."""
         least_cost, stalled = math.inf, 0
         for number in range(_ROUNDS):
-            trial = self._round()
+            before, trial = self.last, self._round()
             if self.meter.left < 12 * trial.pilot.count:
                 break
             found = self.look_for_peaks(trial, None if number else survey, search)
             self.rich |= trial.variance >= EASY or not trial.covered
-            if found:
+            # A leap in the evidence is new mass, which has yet to be fitted and walked over.
+            if found or (before and trial.leaps_from(before)):
                 stalled = 0
                 continue
             stalled = 0 if trial.cost < 0.75 * least_cost else stalled + 1

@@ -74,7 +74,7 @@ class Mixer:
 
     def _walk(self, walkers: Walkers, groups: list[tuple[slice, Shape, Cloud]]) -> float:
         """Step until the chains forget their starts; return the share of first jumps accepted."""
-        rng, (count, dims) = self.rng, walkers.z.shape
+        rng, (count, dims), periodic = self.rng, walkers.z.shape, self.meter.target.periodic
 
         def density(z: Array) -> Array:
             return np.concatenate([shape.log_density(z[rows]) for rows, shape, _ in groups])
@@ -86,7 +86,9 @@ class Mixer:
             if self.meter.left < count:
                 break
             if number % 5 == 4:
-                steps = [blind_step(walkers.z[rows], half.z, rng) for rows, _, half in groups]
+                steps = [
+                    blind_step(walkers.z[rows], half.z, periodic, rng) for rows, _, half in groups
+                ]
                 trial, log_hastings = (np.concatenate(part) for part in zip(*steps, strict=True))
                 accepted = walkers.consider(trial, log_hastings, rng)
                 log_q = density(walkers.z)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from bayescomp.engine.proposal import Shape
 from bayescomp.engine.target import Meter
@@ -69,7 +70,9 @@ def ridge_step(
     return trial, log_jacobian - shape.forward(trial)[1]
 
 
-def blind_step(z: Array, others: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def blind_step(
+    z: Array, others: Array, periodic: tuple[int, ...], rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Propose with no fitted density; return trial points and their log Hastings ratios.
 
     Most steps are differences of other points, at many scales. The rest redraw one coordinate
@@ -81,13 +84,19 @@ def blind_step(z: Array, others: Array, rng: np.random.Generator) -> tuple[Array
     scale = 2.4 / np.sqrt(2 * dims) * 10 ** (0.2 - 2.2 * rng.random(count) ** 2.5)
     scale[kind < 0.05] = 1.0  # a whole difference hops between like modes
     trial = z + scale[:, None] * (others[first] - others[second])
-    jitter = np.flatnonzero((kind > 0.9) | (trial == z).all(axis=1))
+    log_hastings, columns = np.zeros(count), list(periodic)
+    if columns:  # step round the circle, so that the seam is no wall
+        here, a, b = (ndtr(x[:, columns]) for x in (z, others[first], others[second]))
+        turned = (here + scale[:, None] * ((a - b + 0.5) % 1 - 0.5)) % 1
+        trial[:, columns] = ndtri(np.clip(turned, 1e-17, 1 - 2e-16))
+        log_hastings = 0.5 * (trial[:, columns] ** 2 - z[:, columns] ** 2).sum(axis=1)
+    jitter = np.flatnonzero((kind > 0.9) | (others[first] == others[second]).all(axis=1))
+    log_hastings[jitter] = 0
     size = 10 ** (-5 * rng.random((len(jitter), 1)) ** 2) / np.sqrt(dims)
     trial[jitter] = z[jitter] + size * rng.standard_normal((len(jitter), dims))
     redraw = np.flatnonzero((kind > 0.75) & (kind <= 0.9))
     column = rng.integers(dims, size=len(redraw))
     trial[redraw] = z[redraw]
     trial[redraw, column] = rng.standard_normal(len(redraw))
-    log_hastings = np.zeros(count)
     log_hastings[redraw] = 0.5 * (trial[redraw, column] ** 2 - z[redraw, column] ** 2)
     return trial, log_hastings

@@ -35,7 +35,7 @@ class Walk:
             if step % 2 and self.shape.drivers:
                 trial = ridge_step(self.shape, walkers.z, self.covariance, self.rng)
             else:
-                trial = blind_step(walkers.z, others, self.rng)
+                trial = blind_step(walkers.z, others, self.meter.target.periodic, self.rng)
             walkers.consider(*trial, self.rng)
             if step % kept_every == 0:
                 visited.append((walkers.z.copy(), walkers.log_likelihood.copy()))

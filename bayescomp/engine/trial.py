@@ -51,6 +51,10 @@ class Trial:
         """The weight, over the mean, at which one draw would outweigh the whole error."""
         return max(self.draws * self.tolerance, 30)
 
+    def leaps_from(self, earlier: "Trial") -> bool:
+        rise = self.pilot.log_evidence - earlier.pilot.log_evidence
+        return rise.value > 0.3 + 2 * min(rise.error, 0.5)
+
     def log_ratios(self, z: Array, log_posterior: Array) -> Array:
         """Return the log of posterior over proposal."""
         return log_posterior - self.pilot.proposal.log_density(z) - self.pilot.log_evidence.value
