@@ -142,6 +142,12 @@ class Experiment:
                 for row in range(count):
                     out[row] = self._call_simulator(values, row, rng)
                 return out
+            if count and not self.caller.shapes:  # every row has the same distribution
+                return (
+                    out
+                    if self.model.impossible({})
+                    else self._sample(self.model.distribution({}), count, rng)
+                )
             impossible = self.over(self.model.impossible, 1, values, count)[:, 0]
             rows = np.flatnonzero(impossible == 0)
             for part in np.array_split(rows, max(-(-len(rows) // (self.caller.rows or 1)), 1)):
