@@ -10,8 +10,10 @@ from .comparisons import comparisons
 from .environment import machine
 from .markdown import Mark, marks_table, number, rewrite, table
 from .options import command_parser
+from .problems import REAL, STANDARD
 
 TARGETS = {"likelihood calls": 3, "CPU time": 4}
+USUAL = [name for name in STANDARD | REAL if name != "gaussian-100"]
 
 
 def _calls(result: bc.Comparison) -> int:
@@ -28,7 +30,7 @@ def cost(hypotheses: list[bc.Hypothesis], seed: int) -> tuple[float, float, floa
 
 
 def main() -> None:
-    options = command_parser("sweep_cost", __doc__, problems=["standard", "real"], seeds=1)
+    options = command_parser("sweep_cost", __doc__, problems=USUAL, seeds=1)
     arguments, rows, ratios = options.parse_args(), [], []
     cost(next(comparisons(["gaussian-3"])), 0)  # so that no import is timed
     for hypotheses in comparisons(arguments.problems):
