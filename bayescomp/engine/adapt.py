@@ -60,7 +60,8 @@ class Adapter:
             return least
         components = len(self.last.pilot.proposal.shapes[0].mixture)
         least = max(least, 12 * (dims + 2) * components)
-        return int(min(max(least, 1.6 * self.last.pilot.count), max(3000, 2 * least), 20_000))
+        most = max(3000 if self.last.variance < 15 else 6000, 2 * least)
+        return int(min(max(least, 1.6 * self.last.pilot.count), most, 20_000))
 
     def learn(self, cloud: Cloud, share: float) -> None:
         self.cloud = blend([self.cloud, cloud], [1 - share, share])
@@ -153,6 +154,7 @@ class Adapter:
             stalled = 0 if trial.cost < 0.75 * least_cost else stalled + 1
             least_cost = min(least_cost, trial.cost)
             cheap = trial.variance < EASY or trial.draws < 20 * trial.pilot.count
-            if trial.covered and (cheap or (stalled >= 2 and trial.cost < 2 * least_cost)):
+            patience = 2 if trial.variance < 15 else 6
+            if trial.covered and (cheap or (stalled >= patience and trial.cost < 2 * least_cost)):
                 break
         return trial

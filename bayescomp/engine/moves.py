@@ -83,11 +83,14 @@ def blind_step(
     kind = rng.random(count)
     scale = 2.4 / np.sqrt(2 * dims) * 10 ** (0.2 - 2.2 * rng.random(count) ** 2.5)
     scale[kind < 0.05] = 1.0  # a whole difference hops between like modes
-    trial = z + scale[:, None] * (others[first] - others[second])
+    # Some steps move one coordinate alone, which suits sharp peaks with heavy tails.
+    single = np.sqrt(dims) * (np.arange(dims) == rng.integers(dims, size=(count, 1)))
+    scales = scale[:, None] * np.where(kind[:, None] > 0.55, single, 1)
+    trial = z + scales * (others[first] - others[second])
     log_hastings, columns = np.zeros(count), list(periodic)
     if columns:  # step round the circle, so that the seam is no wall
         here, a, b = (ndtr(x[:, columns]) for x in (z, others[first], others[second]))
-        turned = (here + scale[:, None] * ((a - b + 0.5) % 1 - 0.5)) % 1
+        turned = (here + scales[:, columns] * ((a - b + 0.5) % 1 - 0.5)) % 1
         trial[:, columns] = ndtri(np.clip(turned, 1e-17, 1 - 2e-16))
         log_hastings = 0.5 * (trial[:, columns] ** 2 - z[:, columns] ** 2).sum(axis=1)
     jitter = np.flatnonzero((kind > 0.9) | (others[first] == others[second]).all(axis=1))

@@ -16,7 +16,7 @@ from bayescomp.engine.weighing import Sample, weigh
 from bayescomp.numerics import Estimate
 
 Explorer = Callable[[Meter, Survey, int, np.random.Generator], Exploration]
-_MAX_EXPLORATIONS = 6
+_MAX_EXPLORATIONS = 8
 _MAX_MEASUREMENTS = 5
 
 
@@ -174,18 +174,21 @@ def integrate(
     settled = explorations[0].finished and not adapter.surprised
     settled = settled and not _suspect(explorations[0], trial)
     # Search again, each time harder, until a search finds nothing that the proposal lacks.
+    fruitful, fruitless = 0, 0
     while not settled and len(explorations) < _MAX_EXPLORATIONS and meter.left > 3 * cost:
-        before, scale = meter.calls, 2 ** (len(explorations) - 1)
+        before, scale = meter.calls, min(2 ** (len(explorations) - 1), 8)
         survey = survey_prior(meter, search * min(scale, 4), rng)
         another = explore(meter, survey, live * scale, rng)
         explorations.append(another)
         cost, draws = meter.calls - before, draws + survey.draws
         missed = trial.thin(another.cloud)
         adapter.learn(another.cloud, 0.4)
-        new_peaks = adapter.look_for_peaks(trial, survey, search)
-        settled = another.finished and missed <= trial.allowed_thin and not new_peaks
-        if not settled:
-            trial = adapter.settle()
+        new_peaks = adapter.look_for_peaks(trial, survey, search * 2 * scale)
+        if another.finished and missed <= trial.allowed_thin and not new_peaks:
+            fruitless += 1
+            settled = fruitless > (fruitful > 1)  # after a run of finds, one blank may be luck
+        else:
+            fruitful, fruitless, trial = fruitful + 1, 0, adapter.settle()
     return _record(adapter, trial, explorations, draws, settled)
 
 

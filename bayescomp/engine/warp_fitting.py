@@ -79,12 +79,16 @@ def fit_warps(x: Array, weights: Array) -> tuple[tuple[Warp, ...], Array, float]
 
     if size < 4 * dims + 40:
         return (), x, 0.0
+    # Heavy tails look like bends, so in the first round normal scores compete with them.
+    raw, raw_count = _fit_marginals(x, weights)
+    rivals: list[tuple[tuple[Warp, ...], int]] = [((raw,), raw_count)]
     for _ in range(min(2 * dims - 2, _MAX_BENDS)):
         bends = [
             b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))
         ]
-        if not bends or not adopt([((bend,), parameters) for bend, parameters in bends]):
+        if not bends or not adopt([*rivals, *(((bend,), count) for bend, count in bends)]):
             break
+        rivals = []
     mean, covariance = moments(x, weights)
     whiten = Whiten(mean, *symmetric_whitening(covariance))
     raw, raw_count = _fit_marginals(x, weights)
