@@ -51,11 +51,13 @@ class Adapter:
         self.peaks = Peaks.none(meter.target.dims)
         self.last: Trial | None = None
         self.rich = self.surprised = False
+        # A loose tolerance can overlook more, so its pilots and walks are shorter.
+        self._care = float(np.clip(math.sqrt(0.01 / tolerance), 0.55, 1))
 
     def _size(self) -> int:
         """Return how many points the next fit deserves."""
         dims = self.meter.target.dims
-        least = max(1000, dims * dims)
+        least = max(int(1000 * self._care), dims * dims)
         if self.last is None:
             return least
         components = len(self.last.pilot.proposal.shapes[0].mixture)
@@ -103,12 +105,12 @@ class Adapter:
         trial = Trial(pilot, self.tolerance, modes, pilot.variance)
         if pilot.outliers is not None:
             self._absorb(trial)
-        walkers = min(max(self._size() // 3, 300), 1000, self.meter.left // 32)
+        walkers = min(int(self._size() * self._care / 3), 1000, self.meter.left // 32)
         if walkers >= 30:
             walk = Walk(self.meter, proposal.shapes[0], covariance, self.cloud, self.rng)
             visited, scouts = walk.everywhere(walkers), None
             if pilot.outliers is not None:
-                if pilot.variance > _SUSPICIOUS:
+                if pilot.variance * self._care > _SUSPICIOUS:
                     visited, scouts = walk.from_the_edge(visited, trial)
                 trial = trial.checked_against(visited)
             self.learn(visited, 0.15)
