@@ -239,3 +239,20 @@ def test_mass_that_the_first_run_missed_is_reported():
     result = bc.compare([free, point], seed=1, sensitivity=False)
     hidden["weight"] = 1.0
     assert not result.sensitivity.robust and "too low for free" in result.sensitivity.verdict
+    assert not result.reliable and "No verdict" in str(result)
+    found = result["free"].log_evidence
+    assert abs(found.value - np.log((1 + np.e) / 2)) < found.error
+
+
+def test_compare_searches_again_for_mass_that_its_sweeps_find():
+    hidden = {"weight": -np.inf}
+
+    def log_likelihood(mu):
+        if np.abs(mu).max() > 1:  # only the sweeps go there, so the first run never sees the mode
+            hidden["weight"] = 1.0
+        return np.logaddexp(log_normal(mu, 0, 0.02), hidden["weight"] + log_normal(mu, 0.9, 0.01))
+
+    free = bc.Hypothesis("free", {"mu": bc.Uniform(-1, 1)}, log_likelihood=log_likelihood)
+    result = bc.compare([free, bc.Hypothesis("point", {}, log_likelihood=lambda: -9.0)], seed=1)
+    assert result.reliable and result.sensitivity.robust
+    assert_agrees(result["free"].log_evidence, np.log((1 + np.e) / 2))

@@ -91,6 +91,13 @@ class Outcome:
     saved_settings: Settings | None = None
     reweighted: bool = False
 
+    def shown_low(self, shortfall: float) -> "Outcome":
+        """Return this outcome once later work has found mass that its run missed."""
+        problems = (*self.diagnostics.problems, "the sweeps found mass that the search missed")
+        estimate = Estimate(self.log_evidence.value + shortfall, shortfall)
+        diagnostics = replace(self.diagnostics, problems=problems)
+        return replace(self, log_evidence=estimate, diagnostics=diagnostics)
+
     @property
     def occam_penalty(self) -> float:
         return self.fit - self.log_evidence.value if self.fit > -np.inf else 0.0

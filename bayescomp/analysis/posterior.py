@@ -99,8 +99,8 @@ class Posterior:
         try:
             with np.errstate(all="ignore"):
                 first = caller.function(caller.point(values, 0))
-        except Exception:
-            raise Batched(caller).failure(values, 0, remedy) from None
+        except Exception as error:
+            raise Batched(caller).failure(values, 0, remedy) from error
         batched = Batched(replace(caller, shape=as_numbers(first, f"the result of {what}").shape))
         found = until_consistent(lambda: batched(values, len(rows)))
         failed = np.isnan(found).reshape(len(rows), -1).any(axis=1)

@@ -29,6 +29,8 @@ from bayescomp.front.sweeping import Sweeping
 from bayescomp.reports.text import comparison_text
 from bayescomp.storage.files import PathLike
 
+_HARDER = 16
+
 
 class Comparison(Sweeping, Calibrating, Reporting):
     """Evidences of competing hypotheses. `result[name]` is one hypothesis's `Evidence`."""
@@ -185,6 +187,11 @@ def compare(
         found = {e.name: e for e in (*earlier, *evidences_of(fresh, settings, session))}
         evidences = {entry.name: found[entry.name] for entry in listed}
         result = _assembled(evidences, standing, session, sensitivity)
+        if result.findings and result.findings.missed:  # a far harder search may well find it
+            harder = replace(settings, search=_HARDER * settings.search)
+            for name in (caution.hypotheses[0] for caution in result.findings.missed):
+                evidences[name] = measured(evidences[name].live().evaluator, harder, session)
+            result = _assembled(evidences, standing, session, sensitivity)
         while doubted := [e for e in evidences.values() if _mixes_rows(e)]:
             again = {e.name: measured(e.live().evaluator, e.settings, session) for e in doubted}
             evidences = evidences | again

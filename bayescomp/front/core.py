@@ -1,7 +1,7 @@
 """What every method of a comparison builds on: evidences, odds and the default sweeps."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -107,7 +107,17 @@ class ComparisonCore:
             )
             return Sensitivity(**vars(found))
 
-        return self.session.run("sweeps", evaluators, sweep)
+        findings = self.session.run("sweeps", evaluators, sweep)
+        for caution in findings.missed:
+            self._retract(caution.hypotheses[0], float(caution.detail))
+        return findings
+
+    def _retract(self, name: str, shortfall: float) -> None:
+        """Mark an evidence as too low, in place, since the user already holds this result."""
+        outcome = self[name].outcome.shown_low(shortfall)
+        evidences = {**self.evidences, name: replace(self[name], outcome=outcome)}
+        standing = replace(self.standing, outcomes={**self.standing.outcomes, name: outcome})
+        self.__dict__.update(evidences=evidences, standing=standing)
 
     @property
     def findings(self) -> Sensitivity | None:
