@@ -5,7 +5,7 @@
 3. A full run, with its own search for modes.
 
 Witnesses keep the first two honest: the point that a case's data were made at, some of the real
-data's posterior, and the heaviest draw so far. If a draw at a witness would outweigh the sample,
+data's posterior, and the heaviest draws so far. If a draw at a witness would outweigh the sample,
 then the sample has missed part of the posterior, and its error is widened to say so.
 """
 
@@ -117,6 +117,15 @@ class _Ledger:
         self.separate, self.reliable = np.zeros(size, bool), np.ones(size, bool)
         self.spots = Spots(np.zeros((size, dims)), np.zeros((size, dims, dims)))
         self.first = np.empty(0)
+        self.rounds: list[tuple[Array, Array, Array]] = []
+
+    def _earlier_leaders(self, rows: Array) -> Iterator[Array]:
+        """Yield a point for each case, or NaN: lesser modes that a refit may have left behind."""
+        for earlier, z, leaders in self.rounds:
+            places = np.full(self.cases.size, -1)
+            places[earlier] = np.arange(len(earlier))
+            for column in leaders[places[rows]].T:
+                yield np.where(places[rows, None] < 0, np.nan, z[column])
 
     def _enter(self, design: shared.Design, found: shared.Round) -> None:
         cases, rows, z = self.cases, design.rows, self.common
@@ -124,6 +133,9 @@ class _Ledger:
         tables = (table(rows[part]) + design.shifts(z, densities, s) for part, s in design.parts)
         common = np.concatenate([logs.max(axis=1) for logs in tables])
         heavy, truth = (design.log_weights(cases, p[rows]) for p in (self.heaviest, self.truths))
+        for points in self._earlier_leaders(rows):
+            heavy = np.maximum(heavy, design.log_weights(cases, points))
+        self.rounds.append((rows, found.z, found.leaders))
         seen, at_truth = np.exp(np.minimum([np.maximum(common, heavy), truth] - found.log_sums, 50))
         values, blind = found.log_sums - math.log(design.count), np.hypot(found.errors, seen)
         errors = np.hypot(blind, at_truth)
