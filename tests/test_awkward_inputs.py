@@ -75,6 +75,16 @@ CASES = {
         lambda x: log_normal(1000, x, 1),
         -999.5,
     ),
+    "a precision with a vague prior": (
+        {"t": bc.Gamma(0.001, 0.001)},
+        lambda t: log_normal(2, 0, t**-0.5),
+        stats.t.logpdf(2, 0.002),
+    ),
+    "product of three": (
+        {"x": bc.Uniform(0, 10, shape=3)},
+        lambda x: log_normal(x.prod(axis=-1), 5, 0.02),
+        math.log(math.log(200) ** 2 / 2000),
+    ),
     "tiny in a wide prior": (
         {"x": bc.Uniform(-1e9, 1e9), "y": bc.LogUniform(1e-30, 1e30)},
         lambda x, y: log_normal(x, 3e5, 0.5) + log_normal(np.log(y), -40, 1e-3),

@@ -82,6 +82,7 @@ def test_unusable_priors_are_refused_by_name(prior, cause):
         (lambda: written([UNIT], lambda a: 0), "must be a dict"),
         (lambda: written({}, 3.0), "must be a function"),
         (lambda: bc.Hypothesis("h", {}), "exactly one"),
+        (lambda: bc.Hypothesis("h", {}, loglike=lambda: 0), "'loglike'.*'log_likelihood'"),
         (lambda: bc.Hypothesis("h", {}, model=lambda: UNIT), "go together"),
         (lambda: bc.Hypothesis("", {}, log_likelihood=lambda: 0), "name must be text"),
         (lambda: one_datum(y=[1, np.nan, 2]), "NaN at index 1"),

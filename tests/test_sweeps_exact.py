@@ -195,3 +195,10 @@ def test_points_agree_with_fresh_runs_beside_a_discrete_parameter():
     result = bc.compare(next(comparisons(["coal-change"])), seed=1)
     assert max(abs(pull) for _, pull in pulls(result, 5, seed=1)) < 4
     assert result.sensitivity.not_swept == {"years": "discrete"}
+
+
+def test_sweeps_survive_a_prior_whose_tails_give_astronomical_likelihoods():
+    y, vague = np.array([1, 2, 0.5, 3]), {"t": bc.Gamma(0.001, 0.001)}
+    free = bc.Hypothesis("free", vague, model=lambda t: bc.Normal(0, t**-0.5), observed=y)
+    point = bc.Hypothesis("point", {}, model=lambda: bc.Normal(0, 2), observed=y)
+    assert bc.compare([free, point], seed=1).sensitivity.complete

@@ -264,7 +264,7 @@ class Pool:
         top = logs.max(initial=-np.inf)
         if top == -np.inf:
             return Reading(Estimate(-np.inf, np.inf), -np.inf, 0.0, rows[:0], logs[:0])
-        kept = logs > top - 40
+        kept = logs >= top - 40
         rows, weights = rows[kept], np.exp(logs[kept] - top)
         total = weights.sum()
         weights /= total

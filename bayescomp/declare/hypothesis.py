@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import partial, wraps
 from html import escape
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
 from bayescomp.numerics import Array
 
 MAX_DIMENSIONS = 200
+Kind = TypeVar("Kind", bound=type)
 
 
 def clean_observed(observed: Any) -> Array:
@@ -35,6 +36,22 @@ def clean_observed(observed: Any) -> Array:
     return data
 
 
+def _suggesting_options(cls: Kind) -> Kind:
+    """Make a misspelt keyword an error that names the near one, keeping the signature."""
+    init = cls.__init__  # type: ignore[misc]
+    known = [each.name for each in fields(cls) if each.init]
+
+    @wraps(init)
+    def checked(self: Any, *arguments: Any, **keywords: Any) -> None:
+        for word in keywords.keys() - set(known):
+            raise DeclarationError(f"Hypothesis has no option {word!r}. {suggestion(word, known)}")
+        init(self, *arguments, **keywords)
+
+    cls.__init__ = checked  # type: ignore[misc]
+    return cls
+
+
+@_suggesting_options
 @dataclass(frozen=True, eq=False, repr=False)
 class Hypothesis:
     """One of the competing accounts of the data.

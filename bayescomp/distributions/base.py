@@ -28,14 +28,14 @@ def as_numbers(value: ArrayLike, what: str) -> Array:
         ) from None
 
 
-def show(value: Any) -> str:
+def show(value: Any, digits: int = 6) -> str:
     """Write an argument briefly."""
     if isinstance(value, tuple):
         return f"[{', '.join(map(show, value))}]"
     if not isinstance(value, np.ndarray | float):
         return repr(value)
     if np.ndim(value) == 0:
-        return f"{float(value):.6g}"
+        return f"{float(value):.{digits}g}"
     rows = np.asarray(value)
     return show(tuple(rows)) if rows.size <= 6 else f"<array {'x'.join(map(str, rows.shape))}>"
 
@@ -184,6 +184,9 @@ class Distribution:
 
     def __repr__(self) -> str:
         words = [show(value) for value in self.arguments.values()]
+        finer = [show(value, 15) for value in self.arguments.values()]
+        if len(set(words)) < len(set(finer)):  # a narrow range far from zero, as of GPS times
+            words = finer
         keywords = {"shape": self.shape, "periodic": self.periodic or None, "limits": self.limits}
         words += [f"{name}={value}" for name, value in keywords.items() if value is not None]
         return f"{type(self).__name__}({', '.join(words)})"
