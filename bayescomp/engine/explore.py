@@ -179,7 +179,8 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
     state = descent.refill(state) if descent.affordable() else state
     # In many dimensions a few nats of nesting find no more than tempering does, at far more cost.
     stint, scores = _NESTED_DEPTH * min(12 / meter.target.dims, 1) ** 2, []
-    nested_until, tempered = state.log_mass - stint, []
+    nested_until = state.log_mass - stint
+    tempered: list[_State] = []
     while descent.affordable() and not descent.resolved(state):
         if state.log_mass > nested_until and not tempered:
             state = descent.raise_floor(state)

@@ -62,7 +62,7 @@ def _slopes(meter: Meter, z: Array, heights: Array, axes: Array) -> tuple[Array,
     curvature = bends[:, :, None] * np.eye(dims)
     # Cross terms mean something only once every axis is near its proper length.
     first, second = np.triu_indices(dims, 1)
-    scaled = np.flatnonzero((np.abs(bends) < 8).all(axis=1)) if dims > 1 else []
+    scaled = np.flatnonzero((np.abs(bends) < 8).all(axis=1) & (dims > 1))
     for rows in np.array_split(scaled, max(len(scaled) * dims**3 // 200_000, 1)):
         if len(rows):
             a, b = axes[rows][:, first] / 2, axes[rows][:, second] / 2

@@ -52,4 +52,4 @@ class Fold:
         return self.relabelling.reordered(z, orders), np.full(len(z), log_share)
 
     def is_sorted(self, z: Array) -> Array:
-        return (np.diff(self._keys(z), axis=1) >= 0).all(axis=1)
+        return np.diff(self._keys(z), axis=1).min(axis=1) >= 0

@@ -13,6 +13,7 @@ from bayescomp.numerics import Array, effective_size, piecewise_linear, weighted
 
 _WORTHWHILE = 0.03  # nats a point
 _MAX_BENDS = 20
+Warped = tuple[tuple[Warp, ...], Array, float]
 
 
 def fit_turn(x: Array, weights: Array, periodic: tuple[int, ...]) -> tuple[Warp, ...]:
@@ -54,7 +55,7 @@ def _fit_marginals(x: Array, weights: Array) -> tuple[Marginals, int]:
     return Marginals(np.array(columns, int), np.array(all_knots), scores), count * len(columns)
 
 
-def fit_warps(x: Array, weights: Array) -> tuple[tuple[Warp, ...], Array, float]:
+def fit_warps(x: Array, weights: Array) -> Warped:
     """Return warps, the warped points, and what the warps add to the expected log density."""
     weights = weights / weights.sum()
     dims, size = x.shape[1], effective_size(weights)
@@ -97,22 +98,21 @@ def fit_warps(x: Array, weights: Array) -> tuple[tuple[Warp, ...], Array, float]
     return tuple(warps), x, credit
 
 
-def fit_charted(
-    x: Array, weights: Array, charts: Sequence[Warp]
-) -> tuple[tuple[Warp, ...], Array, float]:
+def fit_charted(x: Array, weights: Array, charts: Sequence[Warp]) -> Warped:
     """Do as `fit_warps` does, starting from the most promising chart too, and return the better."""
 
-    def score(option: tuple[tuple[Warp, ...], Array, float]) -> float:
+    def score(option: Warped) -> float:
         return option[2] - log_spread(option[1], weights)
 
-    starts, some = [], slice(None, None, max(len(x) // 100, 1))
+    starts: list[Warped] = []
+    some = slice(None, None, max(len(x) // 100, 1))
     for chart in charts:
         y, log_jacobian = chart.forward(x)
         # Far out in a tail, values round together and a chart cannot be undone.
         if np.abs(y).max() < 1e50 and np.allclose(chart.backward(y[some]), x[some], 0, 1e-5):
             starts.append(((chart,), y, float(weights @ log_jacobian)))
     starts = sorted([((), x, 0.0), *sorted(starts, key=score)[-1:]], key=score, reverse=True)
-    options = []
+    options: list[Warped] = []
     for start in starts:
         if not options or score(start) > score(starts[0]) - 2:
             warps, y, credit = fit_warps(start[1], weights)
