@@ -104,6 +104,13 @@ def test_evidence(case):
     assert_agrees(evidence(priors, log_likelihood).log_evidence, exact)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_step_above_a_floor_is_not_found_by_luck(seed):
+    priors, log_likelihood, exact = CASES["shallow floor"]
+    hypothesis = bc.Hypothesis("h", priors, log_likelihood=log_likelihood)
+    assert_agrees(bc.evidence(hypothesis, seed=seed).log_evidence, exact)
+
+
 def test_a_huge_offset_changes_neither_error_nor_posterior():
     plain = evidence({"mu": bc.Normal(0, 1)}, lambda mu: log_normal(1, mu, 1))
     offset = evidence(*CASES["huge"][:2])

@@ -81,11 +81,11 @@ def blind_step(
     count, dims = z.shape
     first, second = rng.integers(len(others), size=(2, count))
     kind = rng.random(count)
-    scale: Array = 2.4 / np.sqrt(2 * dims) * 10 ** (0.2 - 2.2 * rng.random(count) ** 2.5)
+    scale = 2.4 / np.sqrt(2 * dims) * 10 ** (0.2 - 2.2 * rng.random(count) ** 2.5)
     scale[kind < 0.05] = 1.0  # a whole difference hops between like modes
     # Some steps move one coordinate alone, which suits sharp peaks with heavy tails.
     single = np.sqrt(dims) * (np.arange(dims) == rng.integers(dims, size=(count, 1)))
-    scales = scale[:, None] * np.where(kind[:, None] > 0.55, single, 1)
+    scales: Array = scale[:, None] * np.where(kind[:, None] > 0.55, single, 1)
     trial = z + scales * (others[first] - others[second])
     log_hastings, columns = np.zeros(count), list(periodic)
     if columns:  # step round the circle, so that the seam is no wall

@@ -53,6 +53,16 @@ def _allowed_draws(meter: Meter, size: int, rng: np.random.Generator) -> Survey:
     return Survey(z, meter(z), volume, len(z))
 
 
+def _patience(target: Target, supported: Array, draws: int) -> int:
+    """Return how many surveys to spend while no points stand out."""
+    if len(supported) < _ENOUGH:
+        return 8 if target.allowed else 256
+    if target.allowed:  # a level of exactly zero is the constraint's own mass
+        return 8 if supported.any() else 0
+    # One level everywhere may be a floor that hides a step. These points are kept, hence the cap.
+    return max(min(64, 640 // target.dims), 4) if len(supported) == draws else 4
+
+
 def survey_prior(meter: Meter, search: float, rng: np.random.Generator) -> Survey:
     """Draw from the prior until enough points stand out, or the allowance ends."""
     allowance = max(meter.left // 3, 1)
@@ -76,15 +86,9 @@ def survey_prior(meter: Meter, search: float, rng: np.random.Generator) -> Surve
         parts.append(Survey(part.z[kept], part.log_likelihood[kept], part.log_volume, part.draws))
         supported = np.concatenate([supported, part.log_likelihood[kept]])
         draws += part.draws
-        # A level likelihood may hide a step, but is far more often simply level.
-        level = len(supported) >= _ENOUGH
-        limit = (
-            size * (4 if level else 256) if meter.target.allowed is None else size * 8 * (not level)
-        )
         found = (supported > supported.min(initial=np.inf)).sum() >= _ENOUGH
-        if (draws >= size or meter.target.allowed) and (
-            found or draws + part.draws > min(limit, allowance)
-        ):
+        limit = min(size * _patience(meter.target, supported, draws), allowance)
+        if (draws >= size or meter.target.allowed) and (found or draws + part.draws > limit):
             break
     if not len(supported):
         raise NoSupportError(
