@@ -85,7 +85,7 @@ def blind_step(
     scale[kind < 0.05] = 1.0  # a whole difference hops between like modes
     # Some steps move one coordinate alone, which suits sharp peaks with heavy tails.
     single = np.sqrt(dims) * (np.arange(dims) == rng.integers(dims, size=(count, 1)))
-    scales: Array = scale[:, None] * np.where(kind[:, None] > 0.55, single, 1)
+    scales = scale[:, None] * np.where(kind[:, None] > 0.55, single, 1)
     trial = z + scales * (others[first] - others[second])
     log_hastings, columns = np.zeros(count), list(periodic)
     if columns:  # step round the circle, so that the seam is no wall

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from bayescomp.engine.region import fill_region
-from bayescomp.engine.target import Meter
+from bayescomp.engine.target import Meter, Target
 from bayescomp.errors import NoSupportError
 from bayescomp.numerics import Array, Estimate
 
