@@ -74,7 +74,9 @@ class Adapter:
         self.cloud = self.cloud.thinned(3 * self._size(), self.rng)
         # A slightly flattened posterior has tails that follow its own ridges.
         cloud = self.cloud.flattened(1 - 0.3 / math.sqrt(target.dims + 1)).capped()
-        cloud = cloud.thinned(2 * self._size(), self.rng)
+        cloud = cloud.thinned(
+            min(2 * self._size(), max(2_000_000 // target.dims, 12_000)), self.rng
+        )
         best, plain = fit_shapes(cloud, self.meter, self.rng, self.rich, self.rich)
         mean, covariance = moments(best.forward(cloud.z)[0], cloud.weights)
         parts = [

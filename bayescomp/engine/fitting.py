@@ -4,15 +4,33 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from bayescomp.engine.mixture import Mixture, cholesky, half_log_det, moments
 from bayescomp.numerics import Array, effective_size, log_sum_rows
 
 MAX_COMPONENTS = 400
 _BINS = 48
+_FOLDS = 5
 # Halving a Gaussian costs 0.19 nats a point and halving a lattice of modes costs none, so a cut
 # that costs less than this may pay further down.
 _PROMISING = -0.08
+
+
+def _denoised(centred: Array, weights: Array, covariance: Array) -> Array:
+    """Replace the correlations' eigenvalues by the spread of held-out points along each axis.
+
+    In many dimensions chance alone fans the eigenvalues out, and that is most of a fit's error.
+    """
+    sd = np.sqrt(np.diag(covariance)) + 1e-150
+    scaled = centred / sd * np.sqrt(weights / weights.sum())[:, None]
+    folds = [scaled[k::_FOLDS].T @ scaled[k::_FOLDS] for k in range(_FOLDS)]
+    whole, spreads = sum(folds), np.zeros(len(sd))
+    for fold in folds:
+        axes = np.linalg.eigh(whole - fold)[1]
+        spreads += np.einsum("ij,ij->j", axes, fold @ axes)
+    axes = np.linalg.eigh(whole)[1] * sd[:, None]
+    return (axes * np.maximum(isotonic_regression(spreads).x, 1e-15)) @ axes.T
 
 
 def fit_gaussian(x: Array, weights: Array, reference: Array | None = None) -> Mixture:
@@ -30,6 +48,8 @@ def fit_gaussian(x: Array, weights: Array, reference: Array | None = None) -> Mi
         if size > 20 * dims:  # ample points: shrinking would only fatten a thin direction
             shrink = min(shrink, 0.3 * np.linalg.eigvalsh(relative / scale)[0] ** 2)
         covariance = (1 - shrink) * covariance + max(shrink, 0) * scale * reference @ reference.T
+    elif dims >= 15 and size > 4 * dims:
+        covariance = _denoised(x - mean, weights, covariance)
     elif size < 2 * dims + 3:
         covariance = 0.8 * covariance + np.diag(0.4 * np.diag(covariance) + 1e-12)
     return Mixture(np.ones(1), mean[None], cholesky(covariance)[None])
@@ -182,7 +202,9 @@ def fit_mixture(x: Array, weights: Array) -> tuple[Mixture, float]:
 def subdivided(mixture: Mixture, score: float, x: Array, weights: Array) -> Mixture:
     """Double the components while that pays, which captures skew and funnels that cuts miss."""
     weights, size = weights / weights.sum(), effective_size(weights)
-    while len(mixture) <= 12 and overfit(size / len(mixture), x.shape[1]) < 0.2:
+    while (
+        len(mixture) <= 12 and x.shape[1] <= 40 and overfit(size / len(mixture), x.shape[1]) < 0.2
+    ):
         finer, finer_score = _polish(_doubled(mixture), x, weights, 8)
         if finer_score < score + 0.02:
             break

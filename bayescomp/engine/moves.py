@@ -80,7 +80,7 @@ def blind_step(
     """
     count, dims = z.shape
     first, second = rng.integers(len(others), size=(2, count))
-    kind: Array = rng.random(count)
+    kind = rng.random(size=(count,))
     scale = 2.4 / np.sqrt(2 * dims) * 10 ** (0.2 - 2.2 * rng.random(count) ** 2.5)
     scale[kind < 0.05] = 1.0  # a whole difference hops between like modes
     # Some steps move one coordinate alone, which suits sharp peaks with heavy tails.

@@ -83,7 +83,7 @@ def fit_warps(x: Array, weights: Array) -> Warped:
     # Heavy tails look like bends, so in the first round normal scores compete with them.
     raw, raw_count = _fit_marginals(x, weights)
     rivals: list[tuple[tuple[Warp, ...], int]] = [((raw,), raw_count)]
-    for _ in range(min(2 * dims - 2, _MAX_BENDS)):
+    for _ in range(min(2 * dims - 2, _MAX_BENDS if dims <= 40 else 2)):
         bends = [
             b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))
         ]
