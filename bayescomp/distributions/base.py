@@ -130,7 +130,8 @@ class Distribution:
             logs, possible, inside = self._log_density(x), self.possible(), self._inside(x)
         if possible.all() and np.all(inside):
             return logs
-        return np.where(self.undefined(), np.nan, np.where(possible & inside, logs, -np.inf))
+        logs, undefined = np.where(possible & inside, logs, -np.inf), self.undefined()
+        return np.where(undefined, np.nan, logs) if undefined.any() else logs
 
     def from_normal(self, z: ArrayLike) -> Array:
         """Return the values at the quantiles of standard normal scores `z`."""

@@ -34,7 +34,9 @@ def _hugging(block: Block, z: Array) -> bool:
     shares, (low, high) = ndtr(z), block.example.support
     sd, offset = shares.std(axis=0), np.abs(shares.mean(axis=0) - 0.5)
     at_ends = (np.abs(shares - 0.5) > 0.45).mean(axis=0)
-    tight = (sd > 0.08) & (offset < 0.5 * sd)
+    # A weak peak on a pedestal that fills the range has a large sd too, but narrow quartiles.
+    bell = np.subtract(*np.quantile(shares, [0.75, 0.25], axis=0)) > 0.9 * sd
+    tight = bell & (sd > 0.08) & (offset < 0.5 * sd)
     # A range about zero, or from zero, is a natural choice whatever the data.
     natural = np.all((low == -high) | (low == 0) | (high == 0))
     return not natural and bool(np.all((at_ends < 0.05) & (tight | (offset < 0.08 * sd))))
