@@ -23,7 +23,8 @@ class Spectrum:
     def background(self, log10_n, a, b, xp=np):
         """Each bin's mean of N x^a (1 - x^(1/3))^b, where x is the mass over 13 TeV."""
         logs = math.log(10) * log10_n + a * self._log_x + b * self._log_rest
-        return xp.exp(logs) @ self._into_bins
+        # Wide sweeps would overflow, and inf times the zeros of the matrix is NaN.
+        return xp.exp(xp.minimum(logs, 600.0)) @ self._into_bins
 
     def resonance(self, mass, alpha, xp=np):
         """Each bin's share of 1 / ((m² - M²)² + alpha² M⁴), integrated in closed form."""

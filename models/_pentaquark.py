@@ -35,7 +35,7 @@ def simulate(exposure):
     def mean(x):
         return exposure * (cubic(*x[:4]) + gaussian(*x[4:]))
 
-    truth = np.array([25, -0.1, -0.12, 0.05, 15, 1.54, 0.012])
+    truth = np.array([25, -0.1, -0.12, 0.05, 24, 1.54, 0.012])
     counts = np.random.RandomState(1).poisson(mean(truth))  # a stream that NumPy never changes
     fit = optimize.minimize(
         lambda ratios: -stats.poisson.logpmf(counts, mean(ratios * truth)).sum(),

@@ -31,4 +31,4 @@ def further_analyses(result):
     result.sweep(fraction, [0.25, 0.35, 0.5, 0.6, 0.75])
     result.sweep(mass_window, [0.02, 0.05, 0.1, 0.2, 0.5])  # the look-elsewhere cost
     result.sweep("height", heights)
-    result.calibrate(n=300)
+    result.calibrate(n=200, values={"peak": best})  # were the peak just as fitted
