@@ -118,9 +118,10 @@ def main() -> None:
     parser.add_argument("--batches", type=int, default=64, help="a replicate (default: 64)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--write", action="store_true", help=f"store the values in {PATH.name}")
+    parser.add_argument("problems", nargs="*", default=list(PINNED))
     arguments = parser.parse_args()
     stored = json.loads(PATH.read_text())
-    for problem in select(PINNED):
+    for problem in select(arguments.problems):
         entry = estimate(problem, arguments.batches, arguments.seed)
         print(f"{problem.name}: {entry}; stored {problem.log_evidence}", flush=True)
         stored[problem.name] = entry

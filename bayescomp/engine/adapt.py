@@ -52,6 +52,7 @@ class Adapter:
         self.last: Trial | None = None
         self.rich = self.surprised = False
         # A loose tolerance can overlook more, so its pilots and walks are shorter.
+        self._precise = tolerance <= 0.02
         self._care = float(np.clip(math.sqrt(0.01 / tolerance), 0.55, 1))
 
     def _size(self) -> int:
@@ -78,6 +79,10 @@ class Adapter:
             min(2 * self._size(), max(2_000_000 // target.dims, 12_000)), self.rng
         )
         best, plain = fit_shapes(cloud, self.meter, self.rng, self.rich, self.rich)
+        # A chain of components marks a curved ridge, whose ends no plain mixture would reach.
+        if self._precise and not self.rich and len(best.mixture) > 2 * best.mixture.modes():
+            self.rich = True
+            best, plain = fit_shapes(cloud, self.meter, self.rng, warp=True, overlap=True)
         mean, covariance = moments(best.forward(cloud.z)[0], cloud.weights)
         parts = [
             (0.9, _guarded(best, mean, covariance)),
@@ -112,7 +117,7 @@ class Adapter:
             walk = Walk(self.meter, proposal.shapes[0], covariance, self.cloud, self.rng)
             visited, scouts = walk.everywhere(walkers), None
             if pilot.outliers is not None:
-                if pilot.variance * self._care > _SUSPICIOUS:
+                if self._precise or pilot.variance * self._care > _SUSPICIOUS:
                     visited, scouts = walk.from_the_edge(visited, trial)
                 trial = trial.checked_against(visited)
             self.learn(visited, 0.15)

@@ -32,7 +32,7 @@ class Walk:
         walkers = Walkers(*starts.sample(count, self.rng), POSTERIOR, self.meter)
         others, visited = self.cloud.sample(1000, self.rng)[0], []
         for step in range(1, steps + 1):
-            if step % 2 and self.shape.drivers:
+            if step % 2 and self.shape.warps:
                 trial = ridge_step(self.shape, walkers.z, self.covariance, self.rng)
             else:
                 trial = blind_step(walkers.z, others, self.meter.target.periodic, self.rng)
