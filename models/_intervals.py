@@ -32,13 +32,14 @@ def credible(posteriors):
 def feldman_cousins(pmf, counts, best_fits, grid):
     """Return the recipe of Feldman & Cousins (arXiv:physics/9711021), on a grid of true values.
 
-    Each value accepts counts in order of likelihood ratio, until they hold 90% of its probability.
+    Each value rejects the counts of lowest likelihood ratio, up to 10% of its probability. If
+    `counts` leaves out a tail, the intervals of the last few counts are too short.
     """
     chances = pmf(counts, grid[:, None])
-    order = np.argsort(-chances / pmf(counts, best_fits), axis=1)
+    order = np.argsort(chances / pmf(counts, best_fits), axis=1)
     ranked = np.take_along_axis(chances, order, axis=1)
     accepted = np.empty(chances.shape, bool)
-    np.put_along_axis(accepted, order, ranked.cumsum(axis=1) - ranked < LEVEL, axis=1)
+    np.put_along_axis(accepted, order, ranked.cumsum(axis=1) > 1 - LEVEL, axis=1)
     return np.array([grid[column][[0, -1]] for column in accepted.T])
 
 
@@ -55,8 +56,9 @@ def table(evidence, parameter, recipes, pmf, best_fit, truths):
         f"{'90% interval':<32}{'low':>8}{'high':>8}   coverage at {best_fit:<5g}  least   mean"
     ]
     for kind in ("central", "shortest"):
-        low, high = evidence.interval(parameter, LEVEL, kind)
-        lines.append(f"  {f'this run, {kind}':<30}{low:8.3f}{high:8.3f}")
+        low, high = found = evidence.interval(parameter, LEVEL, kind)
+        errors = f"   (Monte Carlo errors {found.low_error:.3f} and {found.high_error:.3f})"
+        lines.append(f"  {f'this run, {kind}':<30}{low:8.3f}{high:8.3f}{errors}")
     for name, recipe in recipes.items():
         low, high = recipe[int(evidence.observed)]
         here, anywhere = coverage(recipe, pmf, best_fit)[0], coverage(recipe, pmf, truths)
