@@ -40,7 +40,9 @@ def feldman_cousins(pmf, counts, best_fits, grid):
     ranked = np.take_along_axis(chances, order, axis=1)
     accepted = np.empty(chances.shape, bool)
     np.put_along_axis(accepted, order, ranked.cumsum(axis=1) > 1 - LEVEL, axis=1)
-    return np.array([grid[column][[0, -1]] for column in accepted.T])
+    # Round outwards, so that values between the grid's points are covered too.
+    ends = np.array([np.flatnonzero(column)[[0, -1]] + [-1, 1] for column in accepted.T])
+    return grid.take(ends, mode="clip")
 
 
 def coverage(recipe, pmf, truths):

@@ -185,6 +185,8 @@ def test_the_intervals_of_a_poisson_mean():
     recipes = import_module("poisson_mean").recipes()
     published = np.array([[0, 2.44], [0.11, 4.36], [1.84, 9.99]])
     assert recipes["Feldman-Cousins"][[0, 1, 5]] == pytest.approx(published, abs=0.01)
+    coverage, means = import_module("_intervals").coverage, np.linspace(0.1, 20, 2000)
+    assert coverage(recipes["Feldman-Cousins"], stats.poisson.pmf, means).min() >= 0.9
     low, high = recipes["Garwood"][5]
     assert [stats.poisson.sf(4, low), stats.poisson.cdf(5, high)] == pytest.approx([0.05, 0.05])
 
