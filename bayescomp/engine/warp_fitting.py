@@ -80,16 +80,16 @@ def fit_warps(x: Array, weights: Array) -> Warped:
 
     if size < 4 * dims + 40:
         return (), x, 0.0
-    # Heavy tails look like bends, so in the first round normal scores compete with them.
-    raw, raw_count = _fit_marginals(x, weights)
-    rivals: list[tuple[tuple[Warp, ...], int]] = [((raw,), raw_count)]
+    squares = (x - weights @ x) ** 2
+    if np.median(weights @ squares**2 / (weights @ squares + 1e-150) ** 2) > 12:
+        raw, raw_count = _fit_marginals(x, weights)  # tails this heavy would pass for bends
+        adopt([((raw,), raw_count)])
     for _ in range(min(2 * dims - 2, _MAX_BENDS if dims <= 40 else 2)):
         bends = [
             b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))
         ]
-        if not bends or not adopt([*rivals, *(((bend,), count) for bend, count in bends)]):
+        if not bends or not adopt([((bend,), count) for bend, count in bends]):
             break
-        rivals = []
     mean, covariance = moments(x, weights)
     whiten = Whiten(mean, *symmetric_whitening(covariance))
     raw, raw_count = _fit_marginals(x, weights)
@@ -99,7 +99,7 @@ def fit_warps(x: Array, weights: Array) -> Warped:
 
 
 def fit_charted(x: Array, weights: Array, charts: Sequence[Warp]) -> Warped:
-    """Do as `fit_warps` does, starting from the most promising chart too, and return the better."""
+    """Do as `fit_warps` does, from the best chart, from the points as they are, or from both."""
 
     def score(option: Warped) -> float:
         return option[2] - log_spread(option[1], weights)
@@ -111,10 +111,11 @@ def fit_charted(x: Array, weights: Array, charts: Sequence[Warp]) -> Warped:
         # Far out in a tail, values round together and a chart cannot be undone.
         if np.abs(y).max() < 1e50 and np.allclose(chart.backward(y[some]), x[some], 0, 1e-5):
             starts.append(((chart,), y, float(weights @ log_jacobian)))
-    starts = sorted([((), x, 0.0), *sorted(starts, key=score)[-1:]], key=score, reverse=True)
+    plain: Warped = ((), x, 0.0)
+    starts = sorted(starts, key=score)[-1:]
+    lead = score(starts[0]) - score(plain) if starts else -math.inf
     options: list[Warped] = []
-    for start in starts:
-        if not options or score(start) > score(starts[0]) - 2:
-            warps, y, credit = fit_warps(start[1], weights)
-            options.append((start[0] + warps, y, start[2] + credit))
+    for start in starts * (lead > -2) + [plain] * (lead < -0.15):
+        warps, y, credit = fit_warps(start[1], weights)
+        options.append((start[0] + warps, y, start[2] + credit))
     return max(options, key=score)

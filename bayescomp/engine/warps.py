@@ -42,11 +42,11 @@ class Turn:
 
 
 def spline_basis(t: Array, knots: Array) -> Array:
-    """Cubic spline terms 1, t, t², t³, ..., continued straight beyond the outer knots."""
+    """Cubic spline terms 1, t, t², t³, ..., continued as a parabola beyond the outer knots."""
     inside = np.clip(t, knots[0], knots[-1])
     past, bases = t - inside, np.vstack([inside, np.maximum(inside - knots[1:-1, None], 0)])
-    cubes = bases * bases * (bases + 3 * past)
-    return np.vstack([np.ones_like(t), t, inside * (inside + 2 * past), cubes]).T
+    cubes = bases * (bases * bases + 3 * past * (bases + past))
+    return np.vstack([np.ones_like(t), t, t * t, cubes]).T
 
 
 @dataclass(frozen=True)
