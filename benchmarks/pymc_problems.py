@@ -7,12 +7,12 @@ import numpy as np
 import pymc as pm
 from scipy import stats
 
+from models._pine import read_pine
+
 from .catalogue import real_data
+from .catalogue.standard import SCHOOL_EFFECTS, SCHOOL_ERRORS
 from .environment import CHECKOUT
 
-# Rubin (1981), as rounded in Bayesian Data Analysis.
-SCHOOL_EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
-SCHOOL_ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 _PINE = "radiata_friel_data.csv"
 
 
@@ -24,13 +24,13 @@ def has_pine() -> bool:
 
 
 def radiata_pine() -> tuple[pm.Model, float]:
-    table = np.loadtxt(real_data._data_file(_PINE), delimiter=",", skiprows=1)
+    strength, _, adjusted = read_pine(real_data._data_file(_PINE))
     with pm.Model() as model:
         tau = pm.Gamma("tau", 3, 180000)
         alpha = pm.Normal("alpha", 3000, tau=0.06 * tau)
         beta = pm.Normal("beta", 185, tau=6 * tau)
-        mean = alpha + beta * (table[:, 3] - table[:, 3].mean())
-        pm.Normal("strength", mean, tau=tau, observed=table[:, 1])
+        mean = alpha + beta * adjusted
+        pm.Normal("strength", mean, tau=tau, observed=strength)
     return model, -301.704602
 
 

@@ -12,7 +12,7 @@ from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
 
-_SIMULATIONS = 400
+_SIMULATIONS = 1000
 _SAME_DATA = (
     "A Bayes factor compares accounts of the same data. Give both the same values; to model "
     "their logarithms, use a distribution such as LogNormal."

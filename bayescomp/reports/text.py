@@ -145,7 +145,8 @@ def outcome_notes(outcome: Outcome) -> list[str]:
 
 def fits_poorly(standing: Standing) -> bool:
     p_value = standing.fit_p_value
-    return standing.reliable and p_value is not None and p_value < POOR_FIT
+    # An estimate this low is at most one hit in the simulations, which bounds p at 95%.
+    return standing.reliable and p_value is not None and p_value < POOR_FIT / 2
 
 
 def caveat_texts(standing: Standing) -> list[str]:
@@ -172,8 +173,10 @@ def _bullets(texts: list[str]) -> list[str]:
 
 
 def sensitivity_text(findings: Findings, most: int | None = None) -> str:
+    own = [curve.label or curve.parameter for curve in findings.curves if curve.kind == "user"]
+    heading = f"Sweep of {listed(list(dict.fromkeys(own)))}" if own else "Priors"
     lines = [
-        paragraph(f"Priors. {verdict_text(findings)}"),
+        paragraph(f"{heading}. {verdict_text(findings)}"),
         *_bullets(finding_texts(findings, most)),
     ]
     return "\n".join(lines)

@@ -76,14 +76,19 @@ def width_curves(findings: Findings) -> list[Curve]:
 
 def _factor_axis(ax: "Axes", curve: Curve) -> str:
     """Scale the horizontal axis for a kind of sweep, and return its name."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
     if curve.kind == "user":
         x = [point.factor for point in curve.points]
         if min(x) > 0 and max(x) >= 20 * min(x):
             ax.set_xscale("log")
+        if ax.get_xscale() == "log":
+            ax.xaxis.set_minor_formatter(NullFormatter())
+            if max(x) < 1000 * min(x):  # powers of ten alone would be too few
+                ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                ax.xaxis.set_major_formatter("{x:g}")
         return literal(curve.label or curve.parameter)
     if curve.kind != "location":
-        from matplotlib.ticker import NullFormatter
-
         limits = ax.get_xlim()
         ticks = {0.1: "1/10", 1 / 3: "1/3", 1: "1", 3: "3", 10: "10"}
         ax.set_xticks(list(ticks), list(ticks.values()))
