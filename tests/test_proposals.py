@@ -127,3 +127,14 @@ def test_resampling_gives_each_point_its_share_to_within_one(weights, count):
     counts = np.bincount(resample(weights, count, np.random.default_rng(0)), minlength=len(weights))
     assert (np.abs(counts - count * weights / weights.sum()) < 1 + 1e-9).all()
     assert not counts[weights == 0].any()
+
+
+def test_a_chain_of_bends_has_a_finite_density_everywhere():
+    rng = np.random.default_rng(0)
+    shape = fitted(banana, rng)[0]
+    first = next(warp for warp in shape.warps if isinstance(warp, Bend))
+    back = replace(
+        first, driver=1, shifts=first.shifts[:, [1, 0, 2]], log_scales=0 * first.log_scales
+    )
+    chain = replace(shape, warps=(first, back) * 8, tails=0.2)
+    assert np.isfinite(chain.log_density(1e3 * rng.standard_normal((100, 3)))).all()
