@@ -161,7 +161,11 @@ class Adapter:
                 stalled = 0
                 continue
             stalled = 0 if trial.cost < 0.75 * least_cost else stalled + 1
+            # While the weights are still improving fast, the fit has not reached its tails.
+            improving = number > 0 and trial.cost < 0.6 * least_cost
             least_cost = min(least_cost, trial.cost)
+            if improving and self._precise and trial.variance > _SUSPICIOUS:
+                continue
             cheap = trial.variance < EASY or trial.draws < 20 * trial.pilot.count
             patience = 2 if trial.variance < 15 else 6
             if trial.covered and (cheap or (stalled >= patience and trial.cost < 2 * least_cost)):

@@ -42,7 +42,7 @@ class Turn:
 
 
 def spline_basis(t: Array, knots: Array) -> Array:
-    """Cubic spline terms 1, t, t², t³, ..., continued as a parabola some way past the outer knots."""
+    """Cubic spline terms 1, t, t², t³, ..., continued as a parabola a way past the outer knots."""
     t = np.clip(t, knots[0] - 6, knots[-1] + 6)  # or a chain of bends would overflow
     inside = np.clip(t, knots[0], knots[-1])
     past, bases = t - inside, np.vstack([inside, np.maximum(inside - knots[1:-1, None], 0)])
