@@ -36,7 +36,7 @@ def test_standard_problems(name):
 
 def test_the_error_is_the_right_size():
     hypothesis = read(lambda: datum(pm.Normal("mu", transform=pm.distributions.transforms.log)))
-    runs = [bc.evidence(hypothesis, seed=seed, tolerance=0.03) for seed in range(12)]
+    runs = [bc.evidence(hypothesis, seed=seed, tolerance=0.03) for seed in range(40)]
     assert_calibrated([run.log_evidence for run in runs], POSITIVE)
 
 

@@ -80,16 +80,19 @@ def fit_warps(x: Array, weights: Array) -> Warped:
 
     if size < 4 * dims + 40:
         return (), x, 0.0
+    # Heavy tails can pass for a funnel, so in the first round normal scores compete with bends.
+    rivals: list[tuple[tuple[Warp, ...], int]] = []
     squares = (x - weights @ x) ** 2
     if np.median(weights @ squares**2 / (weights @ squares + 1e-150) ** 2) > 12:
-        raw, raw_count = _fit_marginals(x, weights)  # tails this heavy would pass for bends
-        adopt([((raw,), raw_count)])
+        raw, raw_count = _fit_marginals(x, weights)
+        rivals.append(((raw,), raw_count))
     for _ in range(min(2 * dims - 2, _MAX_BENDS if dims <= 40 else 2)):
         bends = [
             b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))
         ]
-        if not bends or not adopt([((bend,), count) for bend, count in bends]):
+        if not bends or not adopt([*rivals, *(((bend,), count) for bend, count in bends)]):
             break
+        rivals.clear()
     mean, covariance = moments(x, weights)
     whiten = Whiten(mean, *symmetric_whitening(covariance))
     raw, raw_count = _fit_marginals(x, weights)
