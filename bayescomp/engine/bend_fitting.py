@@ -31,17 +31,34 @@ def _to_orthonormal(basis: Array, weights: Array) -> Array:
     return np.linalg.inv(cholesky(gram + 1e-10 * np.eye(len(gram)))).T
 
 
+def _sparse(terms: Array, scatter: Array, size: float) -> tuple[Array, Array]:
+    """Leave alone the columns that do not follow the driver; return new terms, and those that do.
+
+    Chance terms are small beside a column's spread, but not beside another ridge that it lies on.
+    """
+    count = len(terms)
+    follows = size * (terms**2).sum(axis=0) / np.diag(scatter) > 2 * count + 12
+    rest = np.flatnonzero(~follows)
+    solved = np.linalg.solve(scatter[np.ix_(rest, rest)], terms[:, rest].T)
+    free = count * len(rest)
+    if size * (terms[:, rest].T * solved).sum() > 1.5 * free + 12:  # they follow it together
+        return terms, np.ones(len(follows), bool)
+    return (terms - solved.T @ scatter[rest]) * follows, follows
+
+
 def _fit_shifts(basis: Array, values: Array, weights: Array, noise: Array) -> tuple[Array, int]:
     """Regress on a spline, dropping the terms that chance explains; return the number kept too.
 
     `noise` is each row's relative scatter. Noisy terms are worst at the ends, where they would
     wall off the rest of a ridge.
     """
-    basis, values, dims = basis / noise[:, None], values / noise[:, None], values.shape[1]
+    basis, values, size = basis / noise[:, None], values / noise[:, None], effective_size(weights)
     change = _to_orthonormal(basis, weights)
-    terms = ((basis @ change).T * weights) @ values
-    scatter = cholesky(moments(values - basis @ change @ terms, weights)[1])
-    strength = effective_size(weights) * (np.linalg.solve(scatter, terms.T) ** 2).sum(axis=0)
+    basis = basis @ change
+    terms = (basis.T * weights) @ values
+    factor = cholesky(moments(values - basis @ terms, weights)[1])
+    terms[1:], follows = _sparse(terms[1:], factor @ factor.T, size)
+    strength, dims = size * (np.linalg.solve(factor, terms.T) ** 2).sum(axis=0), int(follows.sum())
     kept = (strength > 2.5 * dims + 10) | (np.arange(len(terms)) < 2)
     return change @ (terms * kept[:, None]), (int(kept.sum()) - 2) * dims
 

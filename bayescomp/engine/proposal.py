@@ -11,7 +11,7 @@ from bayescomp.engine.symmetry import Fold, Relabelling
 from bayescomp.engine.target import OUTSIDE, Meter
 from bayescomp.engine.warp_fitting import fit_charted, fit_turn, log_spread
 from bayescomp.engine.warps import Bend, Warp
-from bayescomp.numerics import Array, log_sum_rows
+from bayescomp.numerics import Array, log_sum_rows, resample
 
 _ROWS = 8192
 
@@ -76,15 +76,26 @@ class Proposal:
         return z
 
 
-def _best_fold(z: Array, weights: Array, symmetry: Relabelling) -> tuple[Fold | None, Array]:
-    """Return the fold that packs evenly labelled points tightest, if any helps, and its image."""
-    best: tuple[Fold | None, Array] = None, z
-    least = log_spread(z, weights) - 0.1
-    for fold in (Fold(symmetry, key) for key in range(min(symmetry.slots.shape[1], 6))):
-        folded, log_share = fold.forward(z)
-        if (spread := log_spread(folded, weights) - log_share[0]) < least:
-            best, least = (fold, folded), spread
-    return best
+def _packing(fold: Fold, z: Array, weights: Array) -> float:
+    """Return what folding adds to the log density of one Gaussian."""
+    folded, log_share = fold.forward(z)
+    return log_spread(z, weights) - log_spread(folded, weights) + log_share[0]
+
+
+def _best_fold(
+    z: Array, weights: Array, symmetry: Relabelling, rng: np.random.Generator
+) -> Fold | None:
+    """Return the fold that packs evenly labelled points tightest, if it really parts labellings."""
+    folds = [Fold(symmetry, key) for key in range(min(symmetry.slots.shape[1], 6))]
+    gain, key = max((_packing(fold, z, weights), fold.key) for fold in folds)
+    if gain < 0.1:
+        return None
+    # Sorting also packs independent components that are far from normal, but it tangles them.
+    apart = z[resample(weights, len(z), rng)]
+    for slot in symmetry.slots:
+        apart[:, slot] = rng.permutation(apart[:, slot])
+    chance = _packing(folds[key], apart, np.ones(len(z)))
+    return folds[key] if gain > 1.3 * chance + 0.1 else None
 
 
 def fit_shapes(
@@ -94,7 +105,9 @@ def fit_shapes(
     weights = cloud.weights / cloud.weights.sum()
     target, fold, x = meter.target, None, cloud.z
     if meter.symmetry is not None:  # shuffling restores any labelling that the search has lost
-        fold, x = _best_fold(meter.symmetry.shuffled(x, rng), weights, meter.symmetry)
+        x = meter.symmetry.shuffled(x, rng)
+        fold = _best_fold(x, weights, meter.symmetry, rng)
+        x = fold.forward(x)[0] if fold else x
     turn = fit_turn(x, weights, target.periodic)
     x = turn[0].forward(x)[0] if turn else x
     mixture, score = fit_mixture(x, weights)
