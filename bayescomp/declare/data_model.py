@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayescomp.declare.batching import Point
 from bayescomp.distributions import Distribution, Poisson, as_distribution
+from bayescomp.distributions.data import Data
 from bayescomp.distributions.discrete import Bernoulli, Binomial, Categorical
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
@@ -33,10 +35,16 @@ class DataModel:
     def _data_axes(self, distribution: Distribution) -> tuple[int, ...]:
         return tuple(range(distribution.event_dims - self.observed.ndim, 0))
 
+    @cached_property
+    def _own(self) -> Data:
+        return Data(self.observed)
+
     def log_likelihood(self, point: Point, data: Array | None = None) -> Array:
         distribution = self.distribution(point)
-        logs = distribution.log_density(self.observed if data is None else data)
-        return logs.sum(axis=self._data_axes(distribution))
+        axes = self._data_axes(distribution)
+        if data is None:
+            return distribution.log_likelihood(self._own, axes)
+        return distribution.log_density(data).sum(axis=axes)
 
     def impossible(self, point: Point) -> Array:
         """Return whether the model gives no valid distribution, as with a negative mean count."""
@@ -72,8 +80,11 @@ class DataModel:
         """Return how often data simulated at posterior points fit worse than the real data."""
         worse = 0
         for tried, point in enumerate(points, start=1):
-            simulated = self.distribution(point).sample(rng, self.observed.shape)
-            worse += bool(self.log_likelihood(point, simulated) <= self.log_likelihood(point))
+            distribution = self.distribution(point)
+            simulated = distribution.sample(rng, self.observed.shape)
+            # Both by one formula, so that equal fits tie to the last bit.
+            logs = [distribution.log_density(data).sum() for data in (simulated, self.observed)]
+            worse += bool(logs[0] <= logs[1])
             if worse == 5:  # already an ordinary fit
                 return worse / tried
         return (worse + 1) / (len(points) + 1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from bayescomp.distributions.data import Data
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
 
@@ -18,6 +19,8 @@ TAIL_REACH = 37.0  # the normal tail underflows just beyond
 
 def as_numbers(value: ArrayLike, what: str) -> Array:
     """Convert lists, pandas columns, integers and float32 to float64."""
+    if isinstance(value, float):  # what a model mostly gives, at every call
+        return np.array(value)
     try:
         if np.iscomplexobj(value) or np.ma.is_masked(value) or value is None:
             raise TypeError("complex, masked and missing values cannot be used")
@@ -117,7 +120,8 @@ class Distribution:
 
     def possible(self) -> Array:
         """Return where the arguments define a distribution."""
-        return reduce(np.logical_and, (holds for holds, _ in self.rules()), np.asarray(True))
+        conditions = [holds for holds, _ in self.rules()]
+        return np.asarray(reduce(np.logical_and, conditions) if conditions else True)
 
     def undefined(self) -> Array:
         """Return where an argument is NaN."""
@@ -127,10 +131,20 @@ class Distribution:
         """Return the log density or mass: -inf where impossible, NaN where an argument is NaN."""
         x = np.asarray(x, dtype=np.float64)
         with np.errstate(all="ignore"):
-            logs, possible, inside = self._log_density(x), self.possible(), self._inside(x)
-        if possible.all() and np.all(inside):
+            return self._where_possible(self._log_density(x), self._inside(x))
+
+    def log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
+        """Return the log density of data, summed over their axes, which are the last."""
+        return self.log_density(data.values).sum(axis=axes)
+
+    def _where_possible(self, logs: Array, inside: Any) -> Array:
+        # Each condition is reduced alone: joining arrays of unlike shapes is slow.
+        conditions = [inside, *(holds for holds, _ in self.rules())]
+        failing = [holds for holds in conditions if not np.asarray(holds).all()]
+        if not failing:
             return logs
-        logs, undefined = np.where(possible & inside, logs, -np.inf), self.undefined()
+        logs = np.where(reduce(np.logical_and, failing), logs, -np.inf)
+        undefined = self.undefined()
         return np.where(undefined, np.nan, logs) if undefined.any() else logs
 
     def from_normal(self, z: ArrayLike) -> Array:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayescomp.distributions.base import Bounds, Distribution, Rule, finite, positive
+from bayescomp.distributions.data import Data
 from bayescomp.numerics import LOG_2PI, Array
 
 IMPROPER = (
@@ -73,6 +75,10 @@ class LogUniform(Distribution):
         return self._logs()._tails(np.log(x))
 
 
+def _normal_terms(sd: Array) -> tuple[Array, Array]:
+    return math.sqrt(0.5) / sd, -0.5 * LOG_2PI - np.log(sd)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Normal(Distribution):
     """Gaussian with the given mean and standard deviation."""
@@ -88,8 +94,20 @@ class Normal(Distribution):
         return [positive("sd", self.sd), finite("mean", self.mean)]
 
     def _log_density(self, x: Array) -> Array:
-        logs = np.square((x - self.mean) * (math.sqrt(0.5) / self.sd))
-        return (-0.5 * LOG_2PI - np.log(self.sd)) - logs
+        factor, constant = _normal_terms(self.sd)
+        return constant - np.square((x - self.mean) * factor)
+
+    def log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
+        x, sd = data.values, np.atleast_1d(self.sd)
+        if x.ndim != 1 or x.size == 1:
+            return super().log_likelihood(data, axes)
+        with np.errstate(all="ignore"):
+            factor, constant = (data.once if sd.shape == x.shape else call)(_normal_terms, sd)
+            gaps = (x - self.mean) * factor
+            squares = np.einsum("...i,...i->...", gaps, gaps)
+            total = constant.sum(axis=-1) * (x.size // sd.shape[-1]) - squares
+        # Every impossible argument spoils the sum, so only then need they be looked at.
+        return total if np.isfinite(total).all() else super().log_likelihood(data, axes)
 
     def _from_normal(self, z: Array) -> Array:
         return self.mean + self.sd * z

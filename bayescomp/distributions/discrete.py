@@ -1,12 +1,14 @@
 """Distributions over whole numbers."""
 
 from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayescomp.distributions.base import Bounds, Distribution, Rule, smallest_integer
+from bayescomp.distributions.data import Data, Once
 from bayescomp.numerics import Array
 
 
@@ -41,6 +43,42 @@ class _Discrete(Distribution):
         low, high = self.support
         scores = super()._to_normal(np.floor(x))
         return np.where(x < low, -np.inf, np.where(x >= high, np.inf, scores))
+
+
+class _Counts(_Discrete):
+    """A family in which much of the work depends on the counts alone."""
+
+    def _log_density(self, x: Array, once: Once = call) -> Array:
+        raise NotImplementedError
+
+    def _inside(self, x: Array, once: Once = call) -> Any:
+        return once(_within, x, np.asarray(self.support[1]))
+
+    def log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
+        with np.errstate(all="ignore"):
+            logs = self._log_density(data.values, data.once)
+            return self._where_possible(logs, self._inside(data.values, data.once)).sum(axis=axes)
+
+
+def _within(x: Array, most: Array) -> Array:
+    return (x >= 0) & (x <= most) & (x == np.floor(x))
+
+
+def _failures_and_signs(x: Array) -> tuple[Array, Array]:
+    return 1 - x, 2 * x - 1
+
+
+def _log_ways(x: Array, n: Array) -> Array:
+    return np.where((x == 0) | (x == n), 0.0, -np.log1p(n) - special.betaln(x + 1, n - x + 1))
+
+
+def _log_factorial(x: Array) -> Array:
+    return special.gammaln(x + 1)
+
+
+def _times_log(x: Array, y: Array) -> Array:
+    # The plain logarithm is several times faster than xlogy, which only a zero needs.
+    return x * np.log(y) if (y != 0).all() else special.xlogy(x, y)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +146,7 @@ class Categorical(_Discrete):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bernoulli(_Discrete):
+class Bernoulli(_Counts):
     """1 with probability `p`, otherwise 0."""
 
     p: Any
@@ -120,8 +158,9 @@ class Bernoulli(_Discrete):
     def rules(self) -> list[Rule]:
         return [_probability(self.p)]
 
-    def _log_density(self, x: Array) -> Array:
-        return np.log((1 - x) + (2 * x - 1) * self.p)
+    def _log_density(self, x: Array, once: Once = call) -> Array:
+        failures, signs = once(_failures_and_signs, x)
+        return np.log(failures + signs * self.p)
 
     def _from_normal(self, z: Array) -> Array:
         return (z > -special.ndtri(self.p)).astype(np.float64)
@@ -131,7 +170,7 @@ class Bernoulli(_Discrete):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Binomial(_Discrete):
+class Binomial(_Counts):
     """Successes in `n` trials, each with probability `p`."""
 
     n: Any
@@ -144,10 +183,10 @@ class Binomial(_Discrete):
     def rules(self) -> list[Rule]:
         return [_whole("n", self.n), (self.n >= 0, "n must not be negative"), _probability(self.p)]
 
-    def _log_density(self, x: Array) -> Array:
-        ways = -np.log1p(self.n) - special.betaln(x + 1, self.n - x + 1)
-        ways = np.where((x == 0) | (x == self.n), 0.0, ways)
-        return ways + special.xlogy(x, self.p) + special.xlog1py(self.n - x, -self.p)
+    def _log_density(self, x: Array, once: Once = call) -> Array:
+        misses, p = self.n - x, self.p
+        missed = misses * np.log1p(-p) if (p != 1).all() else special.xlog1py(misses, -p)
+        return once(_log_ways, x, self.n) + _times_log(x, p) + missed
 
     def _from_normal(self, z: Array) -> Array:
         return super()._from_normal(z + 0 * self.p)
@@ -158,7 +197,7 @@ class Binomial(_Discrete):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Poisson(_Discrete):
+class Poisson(_Counts):
     """A count with mean `rate`."""
 
     rate: Any
@@ -173,11 +212,10 @@ class Poisson(_Discrete):
     def _largest(self) -> Any:
         return self.rate + 40 * np.sqrt(self.rate) + 800
 
-    def _log_density(self, x: Array) -> Array:
-        # The plain logarithm is several times faster than xlogy, which only a zero rate needs.
-        logs = x * np.log(self.rate) if self.rate.all() else special.xlogy(x, self.rate)
+    def _log_density(self, x: Array, once: Once = call) -> Array:
+        logs = _times_log(x, self.rate)
         logs -= self.rate
-        logs -= special.gammaln(x + 1)
+        logs -= once(_log_factorial, x)
         return logs
 
     def _tails(self, x: Array) -> tuple[Array, Array]:
