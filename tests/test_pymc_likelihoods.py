@@ -53,6 +53,8 @@ MODELS = {
     "matrix product": lambda b, s: pm.StudentT("y", 4, mu=X @ b, sigma=s, observed=Y),
     "groups": lambda b, s: pm.NegativeBinomial("y", pt.exp(b)[GROUP], s, observed=COUNTS),
     "steep logistic": lambda b, s: pm.Bernoulli("y", logit_p=90 * X @ b, observed=Y > 0),
+    "probit": lambda b, s: pm.Bernoulli("y", pm.math.invprobit(X @ b / 3), observed=Y > 0),
+    "logistic counts": lambda b, s: pm.Binomial("y", 5, logit_p=X @ b, observed=COUNTS),
     "softmax": lambda b, s: pm.Categorical("y", logit_p=X * b, observed=GROUP),
     "ordinal": lambda b, s: pm.OrderedLogistic("y", X @ b, pt.stack([-s, s]), observed=GROUP),
     "narrow mixture": lambda b, s: pm.NormalMixture("y", [0.2, 0.3, 0.5], b, s / 99, observed=Y),
@@ -117,6 +119,16 @@ def test_one_impossible_row_leaves_the_others_alone():
     assert found[1] == -np.inf
     lost = bc.evidence(hypothesis, seed=1).outcome.impossible_share
     assert lost == pytest.approx(stats.norm.cdf(-1), abs=0.035)
+
+
+@pytest.mark.parametrize("y", [[0], [1], [1, 0, 0]])
+def test_a_logistic_likelihood_keeps_every_digit_in_both_tails(y):
+    hypothesis = read(
+        lambda: pm.Bernoulli("y", logit_p=pm.Normal("t") + np.zeros(len(y)), observed=y)
+    )
+    for t in (np.linspace(-60, 60, 41)[:, None], np.array([[-800.0], [-20], [0], [20], [800]])):
+        exact = -np.logaddexp(0, t * (1 - 2 * np.array(y))).sum(axis=1)
+        np.testing.assert_allclose(batch_log_likelihood(hypothesis, {"t": t}, len(t)), exact, 1e-14)
 
 
 def test_nan_is_an_error():

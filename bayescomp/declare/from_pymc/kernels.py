@@ -31,17 +31,23 @@ def wide(dtype: Any) -> str:
 
 def _switch(condition: Array, yes: Array, no: Array) -> Array:
     # Most switches guard against bad parameters, and so choose one side throughout.
-    if condition.size < max(yes.size, no.size):
+    if condition.dtype == bool or condition.size < max(yes.size, no.size):
         chosen = yes if condition.all() else None if condition.any() else no
         if chosen is not None and chosen.shape == np.broadcast(condition, yes, no).shape:
             return chosen
     return np.where(condition, yes, no)
 
 
+def _log1p(x: Array) -> Array:
+    """For finite x above -1: a logarithm less its rounding takes half the time of NumPy's log1p."""
+    rounded = 1 + x
+    return np.log(rounded) + (x - (rounded - 1)) / rounded
+
+
 def _softplus(x: Array) -> Array:
     if x.max(initial=0) < 700:
-        return np.log1p(np.exp(x))
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+        return _log1p(np.exp(x))
+    return np.maximum(x, 0) + _log1p(np.exp(-np.abs(x)))
 
 
 def _log1mexp(x: Array) -> Array:

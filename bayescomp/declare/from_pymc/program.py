@@ -17,6 +17,7 @@ from bayescomp.declare.batching import Point
 from bayescomp.declare.from_pymc import graphs
 from bayescomp.declare.from_pymc.kernels import Kernel, kernel, loops, wide
 from bayescomp.declare.from_pymc.scans import is_recurrence, recurrence
+from bayescomp.declare.from_pymc.shortcuts import shortened
 from bayescomp.numerics import Array
 
 
@@ -173,7 +174,7 @@ class Function:
 
     @cached_property
     def _stable(self) -> list[Variable]:
-        return graphs.stabilised(graphs.plain(self._graphs, {}))
+        return shortened(graphs.stabilised(graphs.plain(self._graphs, {})))
 
     def _program(self, batch: bool, own_data: bool) -> Program:
         if (batch, own_data) not in self._programs:
