@@ -155,7 +155,7 @@ class Experiment:
                     point = self.caller.point(values, part[0])
                     out[part] = self._sample(self.model.distribution(point), 1, rng)
                 elif len(part):
-                    batch = rows_of({name: values[name] for name in self.caller.shapes}, part)
+                    batch = self.caller.batch(rows_of(values, part))
                     out[part] = self._sample(self.model.distribution(batch), len(part), rng)
         return out
 

@@ -20,6 +20,7 @@ from bayescomp.declare.calling import (
     rows_of,
     same_values,
 )
+from bayescomp.declare.columns import BesideColumns
 from bayescomp.errors import BayescompError, LikelihoodError
 from bayescomp.numerics import Array
 
@@ -136,6 +137,11 @@ class Batched:
         if most < 4 and not self.vectorized:
             return  # one point already fills the cache
         batch, self.calls = caller.together(values, _TRIAL_ROWS), self.calls + _TRIAL_ROWS
+        if isinstance(batch, str):  # perhaps on meeting a pandas column
+            other = replace(caller, array_type=BesideColumns)
+            again, self.calls = other.together(values, _TRIAL_ROWS), self.calls + _TRIAL_ROWS
+            if not isinstance(again, str):
+                caller, batch = other, again
         if self.vectorized and np.isnan(singles).all():  # it may take nothing but batches
             caller = replace(caller, function=partial(_as_batch_of_one, caller))
             singles = caller.singly(values, np.arange(_TRIAL_ROWS))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayescomp.declare.heap import keep_freed_memory
 from bayescomp.errors import LikelihoodError
 from bayescomp.numerics import Array
 
@@ -69,6 +70,7 @@ class Caller:
         shapes: Shape of each input on one point.
         shape: Shape of the output on one point.
         rows: The most rows in a batch, or 0 to go point by point.
+        array_type: That of the inputs on a batch.
     """
 
     function: Callable[[Point], Any]
@@ -76,6 +78,7 @@ class Caller:
     shapes: Mapping[str, tuple[int, ...]]
     shape: tuple[int, ...] = ()
     rows: int = 0
+    array_type: type[Array] = np.ndarray
 
     def point(self, values: Values, row: int) -> Point:
         return {
@@ -113,12 +116,15 @@ class Caller:
             )
         return array.reshape(self.shape)
 
+    def batch(self, values: Values) -> Point:
+        """Return copies of the inputs, since the function may write to its arguments."""
+        return {name: values[name].copy().view(self.array_type) for name in self.shapes}
+
     def together(self, values: Values, count: int) -> Array | str:
         """Return the values for a batch, or else what went wrong."""
         try:
             with np.errstate(all="ignore"):
-                # Copies, since the function may write to its arguments.
-                array = _unmasked(self.function({n: values[n].copy() for n in self.shapes}))
+                array = _unmasked(self.function(self.batch(values)))
         except Exception as error:
             return f"a batch raised {type(error).__name__}: {str(error):.100}"
         fits = array.shape[:1] == (count,) and array.size == count * math.prod(self.shape)
@@ -190,6 +196,7 @@ class Job:
 
     def run(self) -> Part:
         """Evaluate the rows, stopping at the first sign of row mixing."""
+        keep_freed_memory()
         if not self.caller.rows:
             return Part(self.caller.singly(self.values, np.arange(self.count)), self.count)
         out, calls = np.empty((self.count, *self.caller.shape)), 0

@@ -66,7 +66,7 @@ class _Remote:
     caller: Caller
     witness: tuple[Values, float] | None
 
-    def __call__(self, task: tuple[Values, int, int, int]) -> tuple[Part, float]:
+    def __call__(self, task: tuple[Values, int, int, dict[str, Any]]) -> tuple[Part, float]:
         if self.witness is not None:
             values, expected = self.witness
             found = self.caller.singly(values, np.arange(1))[0]
@@ -77,8 +77,8 @@ class _Remote:
                     "there. Hold its data in the function's own module, or use workers=1."
                 )
             self.witness = None
-        values, count, grain, rows = task
-        return _timed(Job(replace(self.caller, rows=rows), values, count, grain))
+        values, count, grain, way = task
+        return _timed(Job(replace(self.caller, **way), values, count, grain))
 
 
 class Away:
@@ -94,7 +94,9 @@ class Away:
             remote = _Remote(job.caller, self._function.best)
             self._parcel = Parcel.of(remote, job.caller.what, self._sources)
         size = self._crew.size()
-        tasks = ((s.values, s.count, s.grain, s.caller.rows) for s in self._pace.spans(job, size))
+        # The way to call it may have been decided since the parcel was packed.
+        way = {"rows": job.caller.rows, "array_type": job.caller.array_type}
+        tasks = ((s.values, s.count, s.grain, way) for s in self._pace.spans(job, size))
         for part, seconds in self._crew.map(self._parcel, tasks, size):
             self._pace.note(len(part.found), seconds)
             yield part

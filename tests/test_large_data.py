@@ -1,0 +1,139 @@
+"""The short cuts taken for large data and for pandas columns give the plain formula's numbers."""
+
+import pickle
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import bayescomp as bc
+from bayescomp.distributions.data import Data
+from tests.known import assert_agrees
+
+COUNTS = np.array([0.0, 1, 1, 0, 1])
+RAMP = np.linspace(0.5, 1, 5)
+# Each takes a number, and gives our distribution and SciPy's log density.
+FAMILIES = {
+    "mean": (lambda t: bc.Normal(t * RAMP, 2), lambda t, y: stats.norm.logpdf(y, t * RAMP, 2)),
+    "sd": (lambda t: bc.Normal(1, t), lambda t, y: stats.norm.logpdf(y, 1, t)),
+    "known sds": (lambda t: bc.Normal(t, RAMP), lambda t, y: stats.norm.logpdf(y, t, RAMP)),
+    "sds": (lambda t: bc.Normal(0, t * RAMP), lambda t, y: stats.norm.logpdf(y, 0, t * RAMP)),
+    "rate": (lambda t: bc.Poisson(t * RAMP), lambda t, y: stats.poisson.logpmf(y, t * RAMP)),
+    "chance": (lambda t: bc.Bernoulli(t), lambda t, y: stats.bernoulli.logpmf(y, t)),
+    "share": (lambda t: bc.Binomial(3, t * RAMP), lambda t, y: stats.binom.logpmf(y, 3, t * RAMP)),
+    "trials": (lambda t: bc.Binomial(2 * t, 0.3), lambda t, y: stats.binom.logpmf(y, 2 * t, 0.3)),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("y", [COUNTS, 0 * COUNTS, 1 + 0 * COUNTS, 2 * COUNTS, COUNTS / 2])
+def test_a_likelihood_is_the_sum_of_scipys_densities_whatever_came_before(family, y):
+    (ours, theirs), data = FAMILIES[family], Data(y)
+    values = np.array([0.5, 1, 0.25, 0.25, 0, 1.5, -1, np.inf, 0.5])
+    with np.errstate(all="ignore"):
+        exact = np.array([theirs(t, y).sum() for t in values])
+    exact[np.isnan(exact) | np.isinf(values)] = -np.inf  # impossible arguments
+    np.testing.assert_allclose([ours(t).log_likelihood(data, (-1,)) for t in values], exact, 1e-13)
+    for rows in (slice(4), slice(None)):
+        found = ours(values[rows, None]).log_likelihood(data, (-1,))
+        np.testing.assert_allclose(found, exact[rows], 1e-13)
+    assert np.isnan(ours(np.nan).log_likelihood(data, (-1,)))
+
+
+def test_a_model_may_write_new_numbers_into_the_same_array():
+    data, sd = Data(COUNTS), np.empty(5)
+    for scale in (1, 2, 2, 3):
+        sd[:] = scale * RAMP
+        found = bc.Normal(0, sd).log_likelihood(data, (-1,))
+        assert found == pytest.approx(stats.norm.logpdf(COUNTS, 0, sd).sum(), rel=1e-13)
+
+
+def test_what_depends_on_the_data_alone_is_computed_once(monkeypatch):
+    calls, gammaln, data = [], special.gammaln, Data(COUNTS)
+    monkeypatch.setattr(special, "gammaln", lambda x: calls.append(x) or gammaln(x))
+    first = bc.Poisson(2.0).log_likelihood(data, (-1,))
+    assert bc.Poisson(2.0).log_likelihood(pickle.loads(pickle.dumps(data)), (-1,)) == first
+    assert len(calls) == 1
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="concerns glibc's allocator")
+def test_temporary_arrays_are_not_faulted_in_at_every_call():
+    script = """
+import resource, numpy as np, bayescomp as bc
+x, faults = np.linspace(0, 1, 100_000), []
+def model(a):
+    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+    return bc.Normal(a * x + a * x**2, 1)
+h = bc.Hypothesis("h", {"a": bc.Normal(0, 0.01)}, model=model, observed=0 * x)
+bc.evidence(h, seed=1, max_calls=300)
+print(np.median(np.diff(faults)))
+"""
+    root = Path(__file__).parents[1]
+    assert float(subprocess.check_output([sys.executable, "-c", script], cwd=root)) == 0
+
+
+TABLE = pd.DataFrame(
+    {
+        "x": [1, 2, 3, 4, 5, 6, 7],
+        "y": [0.9, 2.4, 2.1, 4.4, 5.6, 5.2, 7.7],
+        "sd": [1.0, 2] * 3 + [1],
+    },
+    index=list("gfedcba"),
+)
+
+
+def slope(model):
+    return bc.Hypothesis("slope", {"b": bc.Normal(0, 2)}, model=model, observed=TABLE.y)
+
+
+def exact_for(x):
+    cov = np.diag(TABLE.sd**2) + 4 * np.outer(x, x)
+    return stats.multivariate_normal(cov=cov).logpdf(TABLE.y)
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda b: b * TABLE.x,
+        lambda b: TABLE["x"] * b,
+        lambda b: TABLE.x - np.multiply(TABLE.x, 1 - b),
+        lambda b: np.log(np.exp(b * TABLE.x)),
+    ],
+)
+def test_pandas_columns_go_in_batches(mean):
+    found = bc.evidence(slope(lambda b: bc.Normal(mean(b), TABLE.sd)), seed=1)
+    assert_agrees(found.log_evidence, exact_for(TABLE.x))
+    assert "in batches" in repr(found)
+
+
+def test_columns_that_pandas_aligns_go_point_by_point():
+    # Aligned by index, the two cancel; taken by position, they would not.
+    turned = TABLE.x[::-1]
+    hypothesis = slope(lambda b: bc.Normal(b * TABLE.x - turned + TABLE.x, 1))
+    x = TABLE.x.sort_index()
+    exact = stats.multivariate_normal(cov=np.eye(7) + 4 * np.outer(x, x)).logpdf(TABLE.y)
+    found = bc.evidence(hypothesis, seed=1, tolerance=0.05, search=0.1)
+    assert_agrees(found.log_evidence, exact)
+    assert "point by point" in repr(found)
+
+
+def test_pandas_columns_serve_workers_calibration_and_export_as_arrays_do():
+    def compared(x, **options):
+        none = bc.Hypothesis("none", {}, model=lambda: bc.Normal(0, 3), observed=TABLE.y)
+        rivals = [slope(lambda b: bc.Normal(b * x, 3)), none]
+        return bc.compare(rivals, seed=1, sensitivity=False, **options)
+
+    arrays, columns = compared(TABLE.x.to_numpy()), compared(TABLE.x)
+    assert compared(TABLE.x, workers=2)["slope"].log_evidence == columns["slope"].log_evidence
+    assert columns["slope"].log_evidence == arrays["slope"].log_evidence
+    logs = [
+        r.calibrate(20).log_bayes_factors("slope", "none", true="slope") for r in (arrays, columns)
+    ]
+    np.testing.assert_allclose(*logs)
+    pointwise = [r["slope"].to_arviz().log_likelihood["observed"] for r in (arrays, columns)]
+    np.testing.assert_allclose(*pointwise)
