@@ -48,13 +48,22 @@ def log_sum(logs: Array) -> float:
     return top + math.log(np.exp(logs - top).sum()) if math.isfinite(top) else top
 
 
+def shares_of(logs: Array) -> Array:
+    """Return exp of logs that are at most 0. Among many rows most are negligible, and skipped."""
+    if len(logs) < 8:
+        return np.exp(logs)
+    out, felt = np.zeros(logs.shape), np.flatnonzero(~(logs < -40))
+    out.ravel()[felt] = np.exp(logs.take(felt))
+    return out
+
+
 def log_sum_rows(logs: Array) -> Array:
     """Return ln Σ exp(logs) over the first axis."""
     if len(logs) == 1:
         return logs[0]
     top = np.maximum(logs.max(axis=0), -1e300)
     with np.errstate(divide="ignore"):
-        return top + np.log(np.exp(logs - top).sum(axis=0))
+        return top + np.log(shares_of(logs - top).sum(axis=0))
 
 
 def normalised(log_weights: Array) -> Array:

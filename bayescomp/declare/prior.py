@@ -1,5 +1,6 @@
 """The joint prior of a hypothesis, as a map from standard normal coordinates."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from bayescomp.declare.batching import Point, Values
 from bayescomp.declare.blocks import Block, make_block
 from bayescomp.declare.signatures import parameters_taken
-from bayescomp.distributions import as_distribution
+from bayescomp.distributions import Distribution, as_distribution
 from bayescomp.distributions.base import as_numbers, show
 from bayescomp.errors import DeclarationError
 from bayescomp.numerics import Array
@@ -41,9 +42,30 @@ class JointPrior:
     def values(self, z: Array) -> Values:
         """Return the batch of parameter values at normal scores; NaN where a prior fails."""
         values: Values = {}
+        for names, columns, family in self._families:
+            values.update(zip(names, family.from_normal(z.T[columns])[:, :, None], strict=True))
         for name, block in self.blocks.items():
-            values[name] = block.values(z[:, self.columns[name]], values)
-        return values
+            if name not in values:
+                values[name] = block.values(z[:, self.columns[name]], values)
+        return {name: values[name] for name in self.blocks}
+
+    @cached_property
+    def _families(self) -> list[tuple[list[str], list[int], Distribution]]:
+        """Join scalars of one family, since a small batch costs little more than its calls."""
+        members = defaultdict(list)
+        for block in self.blocks.values():
+            prior = block.example
+            if not (block.parents or block.shape or prior.nested) and prior.continuous:
+                members[type(prior)].append(block)
+        return [
+            (
+                [block.name for block in blocks],
+                [self.columns[block.name].start for block in blocks],
+                family(*np.transpose([[*b.example.arguments.values()] for b in blocks])[..., None]),
+            )
+            for family, blocks in members.items()
+            if len(blocks) > 1
+        ]
 
     def changed(self, blocks: Mapping[str, Block]) -> "JointPrior":
         """Swap in blocks that have the same shapes and parents."""

@@ -20,6 +20,7 @@ from bayescomp.numerics import Array, log_sum
 
 _ROUNDS = 14
 _MOST_PEAKS = 300
+_FUTILE_SHARE = 0.1
 _SUSPICIOUS = 0.7  # a variance of the weights that shows that the fit has the wrong shape
 
 
@@ -51,6 +52,7 @@ class Adapter:
         self.peaks = Peaks.none(meter.target.dims)
         self.last: Trial | None = None
         self.rich = self.surprised = False
+        self._futile = 0  # calls spent on climbs from outliers that found nothing
         # A loose tolerance can overlook more, so its pilots and walks are shorter.
         self._precise = tolerance <= 0.02
         self._care = float(np.clip(math.sqrt(0.01 / tolerance), 0.55, 1))
@@ -138,7 +140,10 @@ class Adapter:
         """Add the peaks that a proposal lacks; return whether they hold mass enough to matter."""
         # Until warps have been tried, heavy weights most likely mean a bend, not a peak.
         outliers = self.rich or trial.variance < EASY
+        outliers &= self._futile < _FUTILE_SHARE * self.meter.calls
+        before = self.meter.calls
         found = new_peaks(self.meter, self.cloud, trial, survey, search, outliers, self.rng)
+        self._futile += 0 if found or survey else self.meter.calls - before
         peaks = self.peaks + found
         self.peaks = peaks[np.argsort(-peaks.log_masses)[:_MOST_PEAKS]]
         log_shares = found.log_masses - trial.pilot.log_evidence.value
@@ -164,7 +169,8 @@ class Adapter:
             # While the weights are still improving fast, the fit has not reached its tails.
             improving = number > 0 and trial.cost < 0.6 * least_cost
             least_cost = min(least_cost, trial.cost)
-            if improving and self._precise and trial.variance > _SUSPICIOUS:
+            ridged = bool(trial.pilot.proposal.shapes[0].drivers)
+            if improving and self._precise and ridged and trial.variance > _SUSPICIOUS:
                 continue
             cheap = trial.variance < EASY or trial.draws < 20 * trial.pilot.count
             patience = 2 if trial.variance < 15 else 6

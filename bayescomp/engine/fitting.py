@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import ndtr
 
 from bayescomp.engine.mixture import Mixture, cholesky, half_log_det, moments
-from bayescomp.numerics import Array, effective_size, log_sum_rows
+from bayescomp.numerics import Array, effective_size, shares_of
 
 MAX_COMPONENTS = 400
 _BINS = 48
@@ -15,6 +16,7 @@ _FOLDS = 5
 # Halving a Gaussian costs 0.19 nats a point and halving a lattice of modes costs none, so a cut
 # that costs less than this may pay further down.
 _PROMISING = -0.08
+_CROWDED = 2.2
 
 
 def _denoised(centred: Array, weights: Array, covariance: Array) -> Array:
@@ -91,16 +93,32 @@ def _projections(node: _Node) -> Array:
     return np.vstack([(centred @ long_axes).T, (white @ kurtosis_axes).T, centred.T])
 
 
+def _histograms(bins: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """Return, for each row of bin numbers, the sums of normalised weights and of their squares."""
+    flat = (bins + count * np.arange(len(bins))[:, None]).ravel()
+    tiled = np.tile(weights / weights.sum(), len(bins))
+    mass, squares = (np.bincount(flat, w, count * len(bins)) for w in (tiled, tiled**2))
+    return mass.reshape(-1, count), squares.reshape(-1, count)
+
+
+def _clumped_axis(node: _Node) -> int | None:
+    """Return a coordinate along which the points bunch finely, as the aliases of a frequency do."""
+    count = int(node.size / 6)
+    if count < 12:
+        return None
+    scores = (node.x - node.mean).T / (np.sqrt(np.diag(node.covariance))[:, None] + 1e-150)
+    mass, squares = _histograms((ndtr(scores) * (count - 1e-9)).astype(int), node.weights, count)
+    # The chance that two points share a bin, over the same for a Gaussian.
+    crowding = count * (mass**2 - squares).sum(axis=1)
+    return int(crowding.argmax()) if crowding.max() > _CROWDED else None
+
+
 def _best_gap(projections: Array, weights: Array, least: float) -> Array | None:
     """Return the side of the cut that best parts any projection into two Gaussians."""
     low = projections.min(axis=1, keepdims=True)
     span = projections.max(axis=1, keepdims=True) - low + 1e-300
     bins = ((projections - low) / span * (_BINS - 1e-9)).astype(int)
-    flat = (bins + _BINS * np.arange(len(bins))[:, None]).ravel()
-    tiled = np.tile(weights / weights.sum(), len(bins))
-    mass, squares = (
-        np.bincount(flat, w, _BINS * len(bins)).reshape(-1, _BINS) for w in (tiled, tiled**2)
-    )
+    mass, squares = _histograms(bins, weights, _BINS)
     position = np.arange(_BINS)
     sums = np.cumsum([mass, mass * position, mass * position**2, squares], axis=2)
     total = sums[:, :, -1:]
@@ -131,15 +149,19 @@ def _leaves(node: _Node, depth: int, patience: int) -> list[_Node]:
     if node.size < 2 * least or depth == 0:
         return [node]
     projections = _projections(node)
-    halves = max(
-        _halves(node, _best_gap(projections, node.weights, least), least),
-        _halves(node, projections[0] > 0, least),
-        key=_score,
-    )
+    halves = _halves(node, projections[0] > 0, least)
+    gapped = _halves(node, _best_gap(projections, node.weights, least), least)
+    # A cut that gains nothing should at least be even, or a lattice is peeled and never parted.
+    if _score(gapped) > max(_score(halves), node.score + 0.02 * node.mass) or not halves:
+        halves = gapped
     gain = (_score(halves) - node.score) / node.mass
     if gain < _PROMISING or (gain < 0.02 and patience == 0):
-        return [node]
-    patience -= gain < 0.02
+        axis = _clumped_axis(node)
+        halves = [] if axis is None else _halves(node, node.x[:, axis] > node.mean[axis], least)
+        if not halves:
+            return [node]
+    else:
+        patience -= gain < 0.02
     leaves = [leaf for half in halves for leaf in _leaves(half, depth - 1, patience)]
     return leaves if _score(leaves) > node.score + 0.01 * node.mass else [node]
 
@@ -150,8 +172,11 @@ def _polish(mixture: Mixture, x: Array, weights: Array, rounds: int) -> tuple[Mi
     columns = np.ascontiguousarray(x.T)
     for _ in range(rounds):
         logs = mixture.component_logs(x)
-        density = log_sum_rows(logs)
-        shares = np.exp(logs - density) * weights
+        top = logs.max(axis=0)
+        shares = shares_of(logs - top)
+        total = shares.sum(axis=0)
+        density = top + np.log(total)
+        shares *= weights / total
         mass = shares.sum(axis=1) + 1e-300
         sizes = mass**2 / (np.einsum("kn,kn->k", shares, shares) + 1e-300)
         kept = (sizes > dims + 2) | (sizes == sizes.max())
@@ -195,7 +220,8 @@ def fit_mixture(x: Array, weights: Array) -> tuple[Mixture, float]:
             np.array([leaf.mean for leaf in leaves]),
             np.array([leaf.factor for leaf in leaves]),
         )
-        mixture, score = _polish(start, x, weights, 3)
+        # Many components come from modes that lie apart, where further rounds change little.
+        mixture, score = _polish(start, x, weights, 3 if len(leaves) < 30 else 1)
     return mixture, score
 
 

@@ -11,7 +11,8 @@ from bayescomp.engine.proposal import Shape, fit_shapes
 from bayescomp.engine.target import Meter
 from bayescomp.numerics import Array
 
-_FORGOTTEN = 0.2  # chains stop once this is their mean correlation with where they began
+_FORGOTTEN = 0.3  # chains stop once this is their mean correlation with where they began
+_WARP_MARGIN = 0.2  # nats a point; warps that gain less slow each step by more than they save
 
 
 class Mixer:
@@ -27,21 +28,32 @@ class Mixer:
         self.effort = 0  # 0: one Gaussian; 1: a mixture; 2: warps too
         self.idle = 0  # levels to wait before another try at a richer fit
         self.failed_tries = 0
+        self.warped: Shape | None = None
+        self.stale = False
         self.components = 1
         self.modes = 1
         self.memory = 0.0
 
+    def _fit_warps(self, cloud: Cloud, level: Level) -> None:
+        """Warps have few parameters, so both halves share them, and so do two nested levels."""
+        if self.effort < 2 or cloud.size < 12 * self.meter.target.dims:
+            self.warped = None
+        elif self.warped is None or self.stale or level.power:
+            best, plain = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=_WARP_MARGIN)
+            self.warped, self.stale = None if best is plain else best, False
+            self.modes = max(self.modes, plain.mixture.modes())
+        else:
+            self.stale = True
+
     def _fit(self, cloud: Cloud) -> Shape:
         if (self.effort or self.meter.symmetry) and cloud.size > 3 * self.meter.target.dims + 6:
-            shape, plain = fit_shapes(
-                cloud,
-                self.meter,
-                self.rng,
-                warp=self.effort > 1 and cloud.size > 8 * self.meter.target.dims,
-            )
+            if self.warped:
+                shape = self.warped.refitted(cloud)
+            else:
+                shape = fit_shapes(cloud, self.meter, self.rng, warp=False)[0]
+                self.modes = max(self.modes, shape.mixture.modes())
             if len(shape.mixture) > 1 or shape.warps or shape.fold:
                 self.components = max(self.components, len(shape.mixture))
-                self.modes = max(self.modes, plain.mixture.modes())
                 return shape
         return Shape(fit_gaussian(cloud.z, cloud.weights, self.reference))
 
@@ -50,6 +62,7 @@ class Mixer:
         side = self.rng.permutation(len(cloud.z)) % 2
         halves = [cloud.part(rows) if rows.any() else cloud for rows in (side == 1, side == 0)]
         self.components = 1
+        self._fit_warps(cloud, level)
         shapes = [self._fit(half) for half in halves]
         self.reference = fit_gaussian(cloud.z, cloud.weights, self.reference).factors[0]
         parents = parents[np.argsort(side[parents], kind="stable")]
@@ -58,13 +71,13 @@ class Mixer:
         groups = [slice(0, split), slice(split, None)]
         jump_rate = self._walk(walkers, list(zip(groups, shapes, halves, strict=True)))
         self._adjust_effort(
-            jump_rate < (0.55 if level.power else 0.22) * min(40 / cloud.z.shape[1], 1), shapes
+            jump_rate < (0.55 if level.power else 0.22) * min(40 / cloud.z.shape[1], 1)
         )
         return walkers.z, walkers.log_likelihood
 
-    def _adjust_effort(self, struggling: bool, shapes: list[Shape]) -> None:
+    def _adjust_effort(self, struggling: bool) -> None:
         self.idle -= 1
-        if self.effort == 2 and not any(shape.warps for shape in shapes):
+        if self.effort == 2 and self.warped is None:
             self.failed_tries += 1
             self.effort, self.idle = 1, min(self.failed_tries + 1, 5)
         if self.effort == 1 and self.components == 1 and (self.idle > 0 or not struggling):

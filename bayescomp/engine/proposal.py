@@ -52,6 +52,10 @@ class Shape:
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         return self.backward(self.mixture.draw(count, rng, self.tails), rng)
 
+    def refitted(self, cloud: Cloud) -> "Shape":
+        """Keep the warps, and fit a new mixture behind them."""
+        return replace(self, mixture=fit_mixture(self.forward(cloud.z)[0], cloud.weights)[0])
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -99,9 +103,17 @@ def _best_fold(
 
 
 def fit_shapes(
-    cloud: Cloud, meter: Meter, rng: np.random.Generator, warp: bool, overlap: bool = False
+    cloud: Cloud,
+    meter: Meter,
+    rng: np.random.Generator,
+    warp: bool,
+    overlap: bool = False,
+    margin: float = 0.0,
 ) -> tuple[Shape, Shape]:
-    """Return the best shape for a cloud, and the best without bends (often the same one)."""
+    """Return the best shape for a cloud, and the best without bends (often the same one).
+
+    Bends must win by `margin`, in nats a point.
+    """
     weights = cloud.weights / cloud.weights.sum()
     target, fold, x = meter.target, None, cloud.z
     if meter.symmetry is not None:  # shuffling restores any labelling that the search has lost
@@ -115,7 +127,7 @@ def fit_shapes(
     warps, y, credit = fit_charted(x, weights, target.charts) if warp else ((), x, 0.0)
     if warps:
         warped, warped_score = fit_mixture(y, weights)
-        if warped_score + credit > score:
+        if warped_score + credit > score + margin:
             best, score, x = Shape(warped, turn + warps, fold=fold), warped_score, y
     if overlap:
         finer = replace(best, mixture=subdivided(best.mixture, score, x, weights))

@@ -3,6 +3,7 @@
 Importance sampling cannot see mass where it never draws. These walks can reach it.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from bayescomp.numerics import Array
 
 _EDGE_SHARE = 0.08
 _EDGE_WALKERS = 64
+_AMPLY_PROPOSED = 5.0  # the most posterior over proposal
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,10 @@ class Walk:
     cloud: Cloud
     rng: np.random.Generator
 
-    def _visit(self, starts: Cloud, count: int, steps: int, kept_every: int) -> Cloud:
-        walkers = Walkers(*starts.sample(count, self.rng), POSTERIOR, self.meter)
+    def _walkers(self, starts: Cloud, count: int) -> Walkers:
+        return Walkers(*starts.sample(count, self.rng), POSTERIOR, self.meter)
+
+    def _visit(self, walkers: Walkers, steps: int, kept_every: int) -> Cloud:
         others, visited = self.cloud.sample(1000, self.rng)[0], []
         for step in range(1, steps + 1):
             if step % 2 and self.shape.warps:
@@ -43,7 +47,7 @@ class Walk:
 
     def everywhere(self, count: int) -> Cloud:
         """Return where short walks from all over the cloud went."""
-        return self._visit(self.cloud, count, steps=6, kept_every=2)
+        return self._visit(self._walkers(self.cloud, count), steps=6, kept_every=2)
 
     def from_the_edge(self, visited: Cloud, trial: Trial) -> tuple[Cloud, Cloud | None]:
         """Walk on, much further, from where the proposal is thinnest.
@@ -56,6 +60,10 @@ class Walk:
         if steps < 8 or cut >= len(order):
             return visited, None
         edge, rest = visited.part(order[:cut]), visited.part(order[cut:])
-        walked = self._visit(edge, _EDGE_WALKERS, steps, kept_every=steps // 8)
+        walkers, stride = self._walkers(edge, _EDGE_WALKERS), steps // 8
+        walked = self._visit(walkers, 2 * stride, stride)
+        # Mass that the proposal lacks would by now have drawn some walker to heavier weights.
+        if trial.log_ratios(walked.z, walked.log_posterior).max() > math.log(_AMPLY_PROPOSED):
+            walked = blend([walked, self._visit(walkers, 6 * stride, stride)], [1, 3])
         share = float(visited.weights[order[:cut]].sum())
         return blend([rest, walked], [1 - share, share]), walked
