@@ -9,6 +9,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -190,6 +191,33 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
+class _Rest:
+    """Rows that the unchanged blocks allow, their part of the weight, and the values needed."""
+
+    rows: Array
+    logs: Array
+    values: Values
+    _extremes: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+
+    def inside(self, blocks: list[Block]) -> "_Rest":
+        """Drop rows that are plainly outside some ranges, which is quicker than their density."""
+        kept = np.ones(len(self.rows), bool)
+        for block in blocks:
+            low, high = block.example.support
+            if not block.parents and np.isfinite(high - low).all():
+                if block.name not in self._extremes:
+                    x = self.values[block.name].reshape(len(kept), math.prod(block.shape)).T.copy()
+                    self._extremes[block.name] = x.min(axis=0), x.max(axis=0)
+                least, most = self._extremes[block.name]
+                kept &= (least >= np.min(low)) & (most <= np.max(high))
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        values = {name: x.take(rows, axis=0) for name, x in self.values.items()}
+        return _Rest(self.rows[rows], self.logs[rows], values)
+
+
+@dataclass(frozen=True, eq=False)
 class Pool:
     """Runs of one integrand under different priors.
 
@@ -199,7 +227,7 @@ class Pool:
 
     members: tuple[Draws, ...]
     reference: JointPrior | None = None
-    _rests: dict[tuple[str, ...], tuple[Array, Array, Values]] = field(default_factory=dict)
+    _rests: dict[tuple[str, ...], _Rest] = field(default_factory=dict)
     _last: dict[JointPrior, Reading] = field(default_factory=dict)
 
     def plus(self, draws: Draws) -> "Pool":
@@ -236,8 +264,7 @@ class Pool:
     def _log_mixture(self) -> Array:
         return np.concatenate([m.points.log_mixture(self.members) for m in self.members])
 
-    def _rest(self, changed: list[Block]) -> tuple[Array, Array, Values]:
-        """Return the rows that the unchanged blocks allow, their part of the weight, and values."""
+    def _rest(self, changed: list[Block]) -> _Rest:
         names = tuple(block.name for block in changed)
         needed = sorted({*names, *(parent for block in changed for parent in block.parents)})
         key = (*names, "", *needed)
@@ -246,7 +273,7 @@ class Pool:
             rows = np.flatnonzero((logs > -np.inf) & (self._log_mixture > -np.inf))
             logs = logs[rows] + self.log_likelihood[rows] - self._log_mixture[rows]
             self._rests.clear()  # a sweep asks for one set of names many times, then moves on
-            self._rests[key] = rows, logs, self.values(needed, rows)
+            self._rests[key] = _Rest(rows, logs, self.values(needed, rows))
         return self._rests[key]
 
     def read(self, prior: JointPrior) -> Reading:
@@ -258,9 +285,10 @@ class Pool:
 
     def _read(self, prior: JointPrior) -> Reading:
         changed = [prior.blocks[name] for name in differing(self.prior, prior)]
-        rows, logs, values = self._rest(changed)
-        for block in changed:
-            logs = logs + block.log_density(values)
+        rest = self._rest(changed).inside(changed)
+        rows, logs = rest.rows, rest.logs
+        for block in changed if len(rows) else ():
+            logs = logs + block.log_density(rest.values)
         top = logs.max(initial=-np.inf)
         if top == -np.inf:
             return Reading(Estimate(-np.inf, np.inf), -np.inf, 0.0, rows[:0], logs[:0])
@@ -269,7 +297,7 @@ class Pool:
         total = weights.sum()
         weights /= total
         # Each run is a stratum of fixed size, so its mean weight adds no variance.
-        sums = [part.sum() for part in np.split(weights, np.searchsorted(rows, self.starts[1:-1]))]
+        sums = [weights[a:b].sum() for a, b in pairwise(np.searchsorted(rows, self.starts))]
         squares = float(weights @ weights)
         variance = squares - sum(s * s / m.count for s, m in zip(sums, self.members, strict=True))
         estimate = Estimate(top + math.log(total), math.sqrt(max(variance, 0)))

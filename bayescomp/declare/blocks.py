@@ -98,7 +98,7 @@ class Block:
         x = values[self.name]
         if self.build is None:
             logs = self.example.log_density(x)
-            logs = logs.sum(axis=tuple(range(1, logs.ndim))) if logs.size > len(x) else logs.ravel()
+            logs = np.einsum("ij->i", logs.reshape(len(x), -1)) if logs.size > len(x) else logs.ravel()
         else:
             logs = self._log_density({**values, _OWN: x}, len(x))
         return np.where(logs < np.inf, logs, -np.inf)

@@ -120,7 +120,7 @@ class Adapter:
             visited, scouts = walk.everywhere(walkers), None
             if pilot.outliers is not None:
                 if self._precise or pilot.variance * self._care > _SUSPICIOUS:
-                    visited, scouts = walk.from_the_edge(visited, trial)
+                    visited, scouts = walk.from_the_edge(visited, trial, self._care)
                 trial = trial.checked_against(visited)
             self.learn(visited, 0.15)
             if scouts:

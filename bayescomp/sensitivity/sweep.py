@@ -26,7 +26,7 @@ _COARSE = 0.33
 # Between these falls in fit a point is surely in conflict, and can still be reweighted.
 _SURE, _DEEP = CONFLICT + 0.1, SHADOW - 0.2
 _HANDFUL = 1.9
-_MOST_STONES, _STONE = 4, 0.07
+_MOST_STONES, _STONE = 8, 0.07
 _OUT_OF_BUDGET = "their budget of likelihood calls ran out; raise max_calls"
 _TOO_HARD = "the evidence under the wider priors could not be measured; raise search"
 

@@ -222,13 +222,9 @@ class Territory:
         If that runs off to a far better fit, it says nothing of the other parameters' sweeps, so
         they get a second search without the parameters that led it away.
         """
-        outer = {
-            name: block
-            for name, block in outer.items()
-            if block.example.continuous and (block.size == 1 or self.openness[name] < _LOOSE)
-        }
+        outer = {name: block for name, block in outer.items() if block.example.continuous}
         for _ in range(2):
-            effort = self.purse.effort(max(_ENVELOPE_TOLERANCE, self.settings.tolerance), times=4)
+            effort = self.purse.effort(max(_ENVELOPE_TOLERANCE, self.settings.tolerance), times=8)
             if not outer or effort.max_calls < LEAST_CALLS:
                 return
             try:
