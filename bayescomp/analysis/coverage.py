@@ -7,11 +7,13 @@ in two ways: a mode was never looked for, or a region was looked at too thinly t
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from bayescomp.analysis.pool import Draws, Pool, Reading, differing
+from bayescomp.declare.blocks import Block
+from bayescomp.declare.calling import Values
 from bayescomp.declare.prior import JointPrior
 from bayescomp.numerics import Array
 
@@ -32,15 +34,23 @@ def _probes(dims: int, start: int, stop: int, reach: float) -> Array:
     return together if stop - start == 1 else np.concatenate([together, singly[_ENDS:]])
 
 
+@lru_cache(maxsize=16)
+def _probed(blocks: tuple[Block, ...], name: str, reach: float) -> tuple[Values, Array]:
+    """Return values that run through one parameter's prior, and its log density there."""
+    prior = JointPrior({block.name: block for block in blocks}, {})
+    columns = prior.columns[name]
+    values = prior.values(_probes(prior.dims, columns.start, columns.stop, reach))
+    return values, prior.blocks[name].log_density(values)
+
+
 def _log_boost(draws: Draws, prior: JointPrior, name: str, reach: float) -> float:
     """Return the most by which a prior raises one parameter's log density above a run's."""
     old, new = draws.prior.blocks[name], prior.blocks[name]
     if (new, reach) not in draws.boosts:
         needed = prior.ancestry([name, *old.parents])
-        columns = needed.columns[name]
-        values = needed.values(_probes(needed.dims, columns.start, columns.stop, reach))
+        values, logs = _probed(tuple(needed.blocks.values()), name, reach)
         with np.errstate(invalid="ignore"):
-            boosts = np.fmax(new.log_density(values) - old.log_density(values), -np.inf)
+            boosts = np.fmax(logs - old.log_density(values), -np.inf)
         draws.boosts[new, reach] = np.inf if np.inf in boosts else boosts[_ENDS:].max()
     return draws.boosts[new, reach]
 

@@ -17,7 +17,7 @@ from bayescomp.numerics import Estimate
 
 LEAST_CALLS = 3000
 FEWEST_READ = 10  # effective draws
-_FEWEST_KEPT = 6000
+_FEWEST_KEPT = 3000
 _RECENT = 3
 
 

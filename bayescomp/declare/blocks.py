@@ -25,6 +25,7 @@ class Block:
         shape: Shape of the parameter on one point.
         parents: Shapes of the free parameters that it depends on.
         build: Gives the distribution from the parents' values; None when there are no parents.
+        origin: The declared block, if this is a change made to one.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Block:
     shape: tuple[int, ...]
     parents: Mapping[str, tuple[int, ...]]
     build: Callable[[Point], Distribution] | None = None
+    origin: "Block | None" = None
 
     @cached_property
     def normal_shape(self) -> tuple[int, ...]:
@@ -45,7 +47,9 @@ class Block:
         """Return this block with a change made to its distribution, whatever the parents."""
         build = self.build
         changed = None if build is None else lambda point: change(build(point))
-        return replace(self, example=change(self.example), build=changed)
+        return replace(
+            self, example=change(self.example), build=changed, origin=self.origin or self
+        )
 
     def _batched(self, method: str, takes: tuple[int, ...], gives: tuple[int, ...]) -> Batched:
         build, axes = self.build, len(self.shape) - self.example.event_dims
@@ -73,12 +77,28 @@ class Block:
     def _log_density(self) -> Batched:
         return self._batched("log_density", self.shape, ())
 
+    def _call(self, checked: Batched, values: Values, own: Array) -> Array:
+        """Evaluate a method of a prior that has parents.
+
+        The declared `from_normal` tests the user's function for row mixing throughout a run, so
+        every other use of that function needs only one row checked.
+        """
+        values, count, caller = {**values, _OWN: own}, len(own), checked.caller
+        tested = (self.origin or self)._from_normal
+        if checked is not tested and tested.caller.rows and count > 1:
+            batch, row = caller.together(values, count), np.array([count // 2])
+            if not isinstance(batch, str) and checked.same(
+                batch[row], caller.singly(values, row), batch
+            ):
+                return batch.astype(float, copy=False)
+        return checked(values, count)
+
     def from_normal(self, z: Array, values: Values) -> Array:
         """Return a batch of values for scores of shape (n, size); NaN where the prior fails."""
         z = z.reshape(len(z), *(self.normal_shape or (1,)))
         if self.build is None:
             return self.example.from_normal(z)
-        found = self._from_normal({**values, _OWN: z}, len(z))
+        found = self._call(self._from_normal, values, z)
         return found.reshape(len(z), *(self.shape or (1,)))
 
     def values(self, z: Array, values: Values) -> Array:
@@ -91,16 +111,18 @@ class Block:
         x = values[self.name]
         if self.build is None:
             return self.example.to_normal(x).reshape(len(x), self.size)
-        return self._to_normal({**values, _OWN: x}, len(x)).reshape(len(x), self.size)
+        return self._call(self._to_normal, values, x).reshape(len(x), self.size)
 
     def log_density(self, values: Values) -> Array:
         """Return the log prior of each row, given its parents; -inf where that is undefined."""
         x = values[self.name]
         if self.build is None:
             logs = self.example.log_density(x)
-            logs = np.einsum("ij->i", logs.reshape(len(x), -1)) if logs.size > len(x) else logs.ravel()
+            logs = (
+                np.einsum("ij->i", logs.reshape(len(x), -1)) if logs.size > len(x) else logs.ravel()
+            )
         else:
-            logs = self._log_density({**values, _OWN: x}, len(x))
+            logs = self._call(self._log_density, values, x)
         return np.where(logs < np.inf, logs, -np.inf)
 
     def failure(self, values: Values, row: int) -> BayescompError:

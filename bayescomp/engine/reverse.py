@@ -49,13 +49,17 @@ class Walk:
         """Return where short walks from all over the cloud went."""
         return self._visit(self._walkers(self.cloud, count), steps=6, kept_every=2)
 
-    def from_the_edge(self, visited: Cloud, trial: Trial, care: float) -> tuple[Cloud, Cloud | None]:
+    def from_the_edge(
+        self, visited: Cloud, trial: Trial, care: float
+    ) -> tuple[Cloud, Cloud | None]:
         """Walk on, much further, from where the proposal is thinnest.
 
         Return the visits with that part brought up to date, and the long walks alone.
         """
         count = int(care * _EDGE_WALKERS)
-        steps = min(int(care * min(24 + 4 * visited.z.shape[1], 200)), self.meter.left // (16 * count))
+        steps = min(
+            int(care * min(24 + 4 * visited.z.shape[1], 200)), self.meter.left // (16 * count)
+        )
         order = np.argsort(-trial.log_ratios(visited.z, visited.log_posterior))
         cut = int(np.searchsorted(np.cumsum(visited.weights[order]), _EDGE_SHARE)) + 1
         if steps < 8 or cut >= len(order):

@@ -14,7 +14,6 @@ from bayescomp.declare.prior import JointPrior
 from bayescomp.distributions import Distribution
 from bayescomp.sensitivity import variations as v
 from bayescomp.sensitivity.records import LOADED
-from bayescomp.sensitivity.varied import varied
 
 Change = Callable[[Distribution], Distribution]
 
@@ -67,7 +66,7 @@ class Plan:
     def prior(self, step: Step, name: str, declared: JointPrior) -> JointPrior:
         """Return a hypothesis's prior at a step."""
         moved = [group.block.name for group in self.groups if name in group.hypotheses]
-        return declared.changed({p: varied(declared.blocks[p], step.changes[p]) for p in moved})
+        return declared.changed({p: declared.blocks[p].varied(step.changes[p]) for p in moved})
 
 
 def _fingerprint(block: Block) -> np.ndarray:

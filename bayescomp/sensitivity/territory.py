@@ -36,7 +36,7 @@ _MOST_SCANS = 4
 _REACHED = 4.5  # a failure further out in a prior's tail cannot move the evidence
 _ENVELOPE_TOLERANCE = 0.04
 _MASS_SHARE = 0.4  # of the tolerance
-_CALM, _LOOSE = 0.1, 0.5  # bounds on `openness`
+_CALM = 0.1  # the `openness` below which the prior does not shape the posterior
 
 
 class Territory:
