@@ -27,6 +27,7 @@ from bayescomp.errors import NoSupportError
 from bayescomp.numerics import Array, Estimate, log_standard_normal
 
 _FIRST_DRAWS, _CHEAP_DRAWS, _MOST_DRAWS = 1 << 14, 1 << 16, 1 << 20
+_CHEAP_SLOPES = 1 << 27  # draws times the width of a table: with large data no round is cheap
 _WITNESSES = 512
 _LOOSEST = 0.1  # errors from fewer than 100 effective draws cannot themselves be trusted
 _SKETCHED = 0.3  # the error at which shared draws show where a posterior lies
@@ -191,7 +192,8 @@ class _Ledger:
             found = shared.weigh_all(cases, design, self.tolerance, rng, self.work.tick)
             self._enter(design, found)
             count, coarse = 2 * count, self.errors > self.tolerance / 4
-            if cases.cost < 0.1 and count <= _CHEAP_DRAWS and coarse.mean() > 0.25:
+            cheap = cases.cost < 0.1 and count <= min(_CHEAP_DRAWS, _CHEAP_SLOPES / cases.width)
+            if cheap and coarse.mean() > 0.25:
                 rows = np.flatnonzero(coarse)
             else:
                 chosen = self._candidates(rows, found)

@@ -18,6 +18,7 @@ from bayescomp.numerics import LOG_2PI, Array
 _FLOOR = -1e200  # stands for ln 0, which a count of zero must cancel
 Terms = tuple[list[Any], Any]
 _TRIAL_SETS = 12
+_AT_ONCE = 1 << 20  # statistics, so that large data need no large temporaries
 
 
 def _log(x: Any) -> Array:
@@ -26,8 +27,8 @@ def _log(x: Any) -> Array:
 
 def _normal(mean: Array, sd: Array, centre: float) -> Terms:
     precision, mean = sd**-2.0, mean - centre
-    level = -0.5 * (mean * mean * precision + LOG_2PI) - np.log(sd)
-    return [mean * precision, -0.5 * precision], level
+    slope = mean * precision
+    return [slope, -0.5 * precision], -0.5 * (slope * mean) - (0.5 * LOG_2PI + np.log(sd))
 
 
 def _squares(y: Array, centre: float) -> list[Array]:
@@ -109,8 +110,8 @@ class Products:
         ]
         level = rows(level).sum(axis=1, keepdims=True)
         out = np.hstack([*parts, np.ones_like(level), level])
-        possible = found.possible() | found.undefined()
-        if not possible.all():
+        if found.breaches():
+            possible = found.possible() | found.undefined()
             bad = ~rows(possible[(..., *[None] * found.event_dims)]).all(axis=1)
             out[bad], out[bad, -1] = 0, _FLOOR
         return out
@@ -131,6 +132,19 @@ def floored(logs: Array) -> Array:
     return logs
 
 
+def _statistics(terms: Terms, data: Array, scalar: tuple[bool, ...]) -> Array:
+    """Return a row for each data set, to match the slopes and the level."""
+    flat = [np.broadcast_to(s, data.shape).reshape(len(data), -1) for s in (*terms[0], terms[1])]
+    parts = [
+        s.sum(axis=1, keepdims=True) if one else s
+        for s, one in zip(flat, (*scalar, True), strict=True)
+    ]
+    matrix = np.hstack([*parts, np.ones((len(data), 1))])
+    outside = ~np.isfinite(matrix).all(axis=1)
+    matrix[outside], matrix[outside, -2:] = 0, (_FLOOR, 1)
+    return matrix
+
+
 def as_products(experiment: Experiment, data: Array, trial: Values, count: int) -> Products | None:
     """Return the product form, if there is one and it gives the true ln L at the trial points."""
     if experiment.model is None:
@@ -144,15 +158,11 @@ def as_products(experiment: Experiment, data: Array, trial: Values, count: int) 
             _FAMILIES[type(example)],
         )
         scalar = tuple(np.size(slope) == 1 for slope in of_point(example, centre)[0])
-        statistics, rest = of_data(example, data, centre)
-        flat = [np.broadcast_to(s, data.shape).reshape(len(data), -1) for s in (*statistics, rest)]
-        parts = [
-            s.sum(axis=1, keepdims=True) if one else s
-            for s, one in zip(flat, (*scalar, True), strict=True)
-        ]
-        matrix = np.hstack([*parts, np.ones((len(data), 1))])
-        outside = ~np.isfinite(matrix).all(axis=1)
-        matrix[outside], matrix[outside, -2:] = 0, (_FLOOR, 1)
+        width = sum(1 if one else data[0].size for one in scalar) + 2
+        matrix, step = np.empty((len(data), width)), max(_AT_ONCE // width, 1)
+        for start in range(0, len(data), step):
+            some = data[start : start + step]
+            matrix[start : start + step] = _statistics(of_data(example, some, centre), some, scalar)
         products = Products(experiment, type(example), centre, scalar, matrix)
         rows = np.unique(np.linspace(0, len(data) - 1, _TRIAL_SETS).astype(int))
         found = floored(matrix[rows] @ products.slopes(trial, count).T)

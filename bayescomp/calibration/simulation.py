@@ -19,6 +19,7 @@ from bayescomp.sensitivity.plans import same_prior
 SOURCES = ("mixed", "prior", "posterior")
 _MOST_TRIES = 4_000_000
 _SHARE_DRAWS = 20_000
+_MOST_VALUES = 1 << 23  # simulated at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +136,7 @@ def simulate(fitted: Fitted, source: Source, count: int, rng: np.random.Generato
                 'other values, or draw_from="posterior".'
             )
         size = int(np.clip((count - made) * (drawn + 1) / (made + 1), min(drawn, 4096), 1 << 16))
+        size = min(size, max(_MOST_VALUES // experiment.observed.size, 1))
         z, values = _draw(fitted, source, size, rng)
         kept = constraint(values, size) == 1 if constraint else np.ones(size, bool)
         values = {name: array[kept] for name, array in values.items()}
@@ -178,16 +180,27 @@ class Study:
     truths: list[Array]
 
 
+def _distinct(stack: Array) -> tuple[Array, Array]:
+    """Return what `np.unique` does for rows and their inverse. Sorting in place saves 3 copies."""
+    stack += 0.0  # no negative zeros
+    records = stack.view([("", stack.dtype)] * stack.shape[1]).ravel()
+    order, which = records.argsort(), np.empty(len(stack), int)
+    records.sort()
+    new = np.r_[True, (stack[1:] != stack[:-1]).any(axis=1)]
+    which[order] = new.cumsum() - 1
+    return stack if new.all() else stack[new], which
+
+
 def study_of(fits: Sequence[Fitted], made: Sequence[Simulated]) -> Study:
     """Gather simulations, so that identical data sets are measured once."""
     real = observed_by_all(fits)[None]
     parts = [simulated.data for simulated in made]
-    data, which = np.unique(np.concatenate([real, *parts]) + 0.0, axis=0, return_inverse=True)
-    rows = np.split(which.ravel()[1:], np.cumsum([len(part) for part in parts])[:-1])
+    data, which = _distinct(np.ascontiguousarray(np.concatenate([real, *parts])))
+    rows = np.split(which[1:], np.cumsum([len(part) for part in parts])[:-1])
     truths = [np.full((len(data), fitted.prior.dims), np.nan) for fitted in fits]
     for points, own, simulated in zip(truths, rows, made, strict=True):
         points[own] = simulated.z
-    return Study(data, int(which.ravel()[0]), rows, truths)
+    return Study(data, int(which[0]), rows, truths)
 
 
 def measure_all(fits: Sequence[Fitted], study: Study, work: Work) -> Evidences:

@@ -168,7 +168,7 @@ class Batched:
     def _run(self, values: Values, out: Array) -> None:
         job, start = Job(self.caller, values, len(out), _grain(self.caller.rows, len(out))), 0
         # The first rows stay here, to give a value by which a worker can be checked.
-        for part in self.runner(job) if self.runner and self.calls else [job.run()]:
+        for part in self.runner(job) if self.runner and self.calls else job.parts():
             self.calls += part.calls
             if part.mixing:
                 raise self._mixed(part.mixing)

@@ -23,6 +23,7 @@ Point = dict[str, Any]
 
 DIFFERENT = "a batch gave different values from single points"
 _ROWS_PER_CHECK = 64
+_VALUES_PER_PART = 1 << 16
 
 
 def rows_of(values: Mapping[str, Array], rows: Any) -> Values:
@@ -48,8 +49,11 @@ def same_values(first: Array, second: Array, batch: Array) -> bool:
     if (first == second).all():
         return True
     with np.errstate(all="ignore"):
-        found, top = first.astype(np.float64), np.nanmax(batch.astype(np.float64), initial=-np.inf)
+        found = first.astype(np.float64)
         size, rounding = np.abs(found), 1e-5 if batch.dtype == np.float32 else 1e-12
+        if (np.abs(found - second) < rounding * size).all():  # as after a matrix product
+            return True
+        top = np.nanmax(batch.astype(np.float64), initial=-np.inf)
         allowed = rounding * size + 1e-7 * (np.minimum(size, 1 + top - found) + min(abs(top), 1))
         close = np.isfinite(found) & (np.abs(found - second) <= allowed)
     return bool((close | (found == second) | (np.isnan(found) & np.isnan(second))).all())
@@ -207,6 +211,14 @@ class Job:
             if part.mixing:
                 return Part(out, calls, part.mixing)
         return Part(out, calls)
+
+    def parts(self) -> Iterator[Part]:
+        """Run in spans, so that wide results are not held twice."""
+        step = self.grain * max(
+            _VALUES_PER_PART // max(self.grain * math.prod(self.caller.shape), 1), 1
+        )
+        for start in range(0, self.count, step):
+            yield self.span(start, start + step).run()
 
 
 Runner = Callable[[Job], Iterator[Part]]

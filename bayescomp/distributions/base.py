@@ -19,8 +19,8 @@ TAIL_REACH = 37.0  # the normal tail underflows just beyond
 
 def as_numbers(value: ArrayLike, what: str) -> Array:
     """Convert lists, pandas columns, integers and float32 to float64."""
-    if isinstance(value, float):  # what a model mostly gives, at every call
-        return np.array(value)
+    if isinstance(value, float | int):  # what a model mostly gives, at every call
+        return np.array(value, dtype=np.float64)
     try:
         if np.iscomplexobj(value) or np.ma.is_masked(value) or value is None:
             raise TypeError("complex, masked and missing values cannot be used")
@@ -123,6 +123,10 @@ class Distribution:
         conditions = [holds for holds, _ in self.rules()]
         return np.asarray(reduce(np.logical_and, conditions) if conditions else True)
 
+    def breaches(self) -> list[Array]:
+        """Return the conditions that fail somewhere. This is much faster than joining them all."""
+        return [holds for holds, _ in self.rules() if not np.asarray(holds).all()]
+
     def undefined(self) -> Array:
         """Return where an argument is NaN."""
         return reduce(np.logical_or, map(np.isnan, self._arrays()), np.asarray(False))
@@ -138,9 +142,7 @@ class Distribution:
         return self.log_density(data.values).sum(axis=axes)
 
     def _where_possible(self, logs: Array, inside: Any) -> Array:
-        # Each condition is reduced alone: joining arrays of unlike shapes is slow.
-        conditions = [inside, *(holds for holds, _ in self.rules())]
-        failing = [holds for holds in conditions if not np.asarray(holds).all()]
+        failing = self.breaches() + ([] if np.asarray(inside).all() else [inside])
         if not failing:
             return logs
         logs = np.where(reduce(np.logical_and, failing), logs, -np.inf)
