@@ -42,3 +42,12 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean {near[0]!r}?"
     return f"Known names: {', '.join(map(repr, names)) or 'none'}."
+
+
+def refuse_unknown(options: Iterable[str], known: list[str], owner: str = "there is") -> None:
+    for name in options:
+        if name not in known:
+            raise DeclarationError(
+                f"{owner} no option {name!r}. {suggestion(name, known)} The options are: "
+                f"{', '.join(known)}."
+            )

@@ -78,11 +78,3 @@ def versions_in_use(hypothesis: Hypothesis, settings: Settings) -> dict[str, str
     names += ["pymc", "pytensor"] * ("from_pymc" in type(hypothesis).__module__)
     versions = {name: str(import_module(name).__version__) for name in names}
     return versions | {"python": platform.python_version()}
-
-
-def refuse_unknown(options: dict[str, Any], known: list[str]) -> None:
-    for name in options:
-        raise DeclarationError(
-            f"there is no option {name!r}. {suggestion(name, known)} The options are: "
-            f"{', '.join(known)}."
-        )

@@ -12,7 +12,7 @@ import numpy as np
 from bayescomp.declare.prior import JointPrior, clean_priors, joint_prior, parents_of
 from bayescomp.declare.signatures import parameters_taken
 from bayescomp.distributions.base import as_numbers
-from bayescomp.errors import DeclarationError, UnknownNameError, suggestion
+from bayescomp.errors import DeclarationError, UnknownNameError, refuse_unknown, suggestion
 from bayescomp.numerics import Array
 
 MAX_DIMENSIONS = 200
@@ -43,8 +43,7 @@ def _suggesting_options(cls: Kind) -> Kind:
 
     @wraps(init)
     def checked(self: Any, *arguments: Any, **keywords: Any) -> None:
-        for word in keywords.keys() - set(known):
-            raise DeclarationError(f"Hypothesis has no option {word!r}. {suggestion(word, known)}")
+        refuse_unknown(keywords, known, "Hypothesis has")
         init(self, *arguments, **keywords)
 
     cls.__init__ = checked  # type: ignore[misc]

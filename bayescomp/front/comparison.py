@@ -8,13 +8,12 @@ from typing import Any
 from bayescomp.analysis import odds
 from bayescomp.analysis.agreement import check_comparable, fit_p_value, unchecked_constants
 from bayescomp.analysis.measurement import remeasure, require_unchanged
-from bayescomp.analysis.settings import refuse_unknown
 from bayescomp.analysis.standing import Standing
 from bayescomp.declare.calling import DIFFERENT
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.declare.prior import clean_priors
-from bayescomp.errors import DeclarationError
+from bayescomp.errors import DeclarationError, refuse_unknown
 from bayescomp.front.calibrating import Calibrating
 from bayescomp.front.evidence import (
     RUN_OPTIONS,

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from bayescomp.analysis.intervals import Interval
 from bayescomp.analysis.measurement import Measurement, Outcome, measure
-from bayescomp.analysis.settings import Settings, refuse_unknown
+from bayescomp.analysis.settings import Settings
 from bayescomp.analysis.sketch import Sketch, sketch
 from bayescomp.declare.evaluator import Evaluator
 from bayescomp.declare.hypothesis import Hypothesis
 from bayescomp.engine.run import Diagnostics
-from bayescomp.errors import DeclarationError, NeedsLikelihoodError
+from bayescomp.errors import DeclarationError, NeedsLikelihoodError, refuse_unknown
 from bayescomp.front.session import Session
 from bayescomp.numerics import Array, Estimate
 from bayescomp.reports.text import evidence_text

@@ -8,10 +8,9 @@ import numpy as np
 
 from bayescomp.analysis.agreement import check_comparable
 from bayescomp.analysis.measurement import require_unchanged
-from bayescomp.analysis.settings import refuse_unknown
 from bayescomp.calibration.joining import DECLARED, declared_later, joined
 from bayescomp.declare.hypothesis import Hypothesis
-from bayescomp.errors import DeclarationError
+from bayescomp.errors import DeclarationError, refuse_unknown
 from bayescomp.front.calibration import Sequential
 from bayescomp.front.comparison import Comparison, compare
 from bayescomp.front.core import ComparisonCore
@@ -87,7 +86,7 @@ class ComparisonUpdate:
 
 
 def _joint(earlier: Evidence, later: Any, declared: Mapping[str, Any]) -> Hypothesis:
-    refuse_unknown({key: None for key in declared if key not in DECLARED}, DECLARED)
+    refuse_unknown(declared, DECLARED)
     if later is not None and declared:
         raise DeclarationError(f"give a hypothesis for the new data or {min(declared)}=, not both.")
     require_unchanged(earlier.live())
