@@ -110,7 +110,7 @@ class Products:
         ]
         level = rows(level).sum(axis=1, keepdims=True)
         out = np.hstack([*parts, np.ones_like(level), level])
-        if found.breaches():
+        if found._breaches():
             possible = found.possible() | found.undefined()
             bad = ~rows(possible[(..., *[None] * found.event_dims)]).all(axis=1)
             out[bad], out[bad, -1] = 0, _FLOOR

@@ -43,7 +43,7 @@ class DataModel:
         distribution = self.distribution(point)
         axes = self._data_axes(distribution)
         if data is None:
-            return distribution.log_likelihood(self._own, axes)
+            return distribution._log_likelihood(self._own, axes)
         return distribution.log_density(data).sum(axis=axes)
 
     def impossible(self, point: Point) -> Array:

@@ -123,7 +123,7 @@ class Distribution:
         conditions = [holds for holds, _ in self.rules()]
         return np.asarray(reduce(np.logical_and, conditions) if conditions else True)
 
-    def breaches(self) -> list[Array]:
+    def _breaches(self) -> list[Array]:
         """Return the conditions that fail somewhere. This is much faster than joining them all."""
         return [holds for holds, _ in self.rules() if not np.asarray(holds).all()]
 
@@ -137,12 +137,12 @@ class Distribution:
         with np.errstate(all="ignore"):
             return self._where_possible(self._log_density(x), self._inside(x))
 
-    def log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
+    def _log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
         """Return the log density of data, summed over their axes, which are the last."""
         return self.log_density(data.values).sum(axis=axes)
 
     def _where_possible(self, logs: Array, inside: Any) -> Array:
-        failing = self.breaches() + ([] if np.asarray(inside).all() else [inside])
+        failing = self._breaches() + ([] if np.asarray(inside).all() else [inside])
         if not failing:
             return logs
         logs = np.where(reduce(np.logical_and, failing), logs, -np.inf)

@@ -97,17 +97,17 @@ class Normal(Distribution):
         factor, constant = _normal_terms(self.sd)
         return constant - np.square((x - self.mean) * factor)
 
-    def log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
+    def _log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
         x, sd = data.values, np.atleast_1d(self.sd)
         if x.ndim != 1 or x.size == 1:
-            return super().log_likelihood(data, axes)
+            return super()._log_likelihood(data, axes)
         with np.errstate(all="ignore"):
             factor, constant = (data.once if sd.shape == x.shape else call)(_normal_terms, sd)
             gaps = (x - self.mean) * factor
             squares = np.einsum("...i,...i->...", gaps, gaps)
             total = constant.sum(axis=-1) * (x.size // sd.shape[-1]) - squares
         # Every impossible argument spoils the sum, so only then need they be looked at.
-        return total if np.isfinite(total).all() else super().log_likelihood(data, axes)
+        return total if np.isfinite(total).all() else super()._log_likelihood(data, axes)
 
     def _from_normal(self, z: Array) -> Array:
         return self.mean + self.sd * z

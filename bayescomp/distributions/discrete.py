@@ -54,7 +54,7 @@ class _Counts(_Discrete):
     def _inside(self, x: Array, once: Once = call) -> Any:
         return once(_within, x, np.asarray(self.support[1]))
 
-    def log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
+    def _log_likelihood(self, data: Data, axes: tuple[int, ...]) -> Array:
         with np.errstate(all="ignore"):
             logs = self._log_density(data.values, data.once)
             return self._where_possible(logs, self._inside(data.values, data.once)).sum(axis=axes)
