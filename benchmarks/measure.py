@@ -16,12 +16,16 @@ from .peers import SAMPLERS
 from .problems import PROBLEMS
 
 
-def measure(sampler: str, problem: str, seed: int, time_limit: int) -> dict[str, Any]:
-    """The run's `status`, with its figures if it finished and a `message` if it failed."""
-    command = [sys.executable, "-m", __name__, sampler, problem, str(seed), str(time_limit)]
-    child = subprocess.run(
+def in_fresh_process(module: str, *arguments: object) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(
         command, cwd=CHECKOUT, env=os.environ | ONE_THREAD, capture_output=True, text=True
     )
+
+
+def measure(sampler: str, problem: str, seed: int, time_limit: int) -> dict[str, Any]:
+    """The run's `status`, with its figures if it finished and a `message` if it failed."""
+    child = in_fresh_process(__name__, sampler, problem, seed, time_limit)
     if child.returncode == 0:
         return {"status": "done", **json.loads(child.stdout.splitlines()[-1])}
     if child.returncode == -signal.SIGPROF:
@@ -31,13 +35,13 @@ def measure(sampler: str, problem: str, seed: int, time_limit: int) -> dict[str,
     return {"status": "failed", "message": message}
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     # Children count too: PyTensor runs a compiler.
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     if sys.platform == "linux":
         # Linux's ru_maxrss would inherit the peak of the parent process.
         with open("/proc/self/status") as status:
@@ -53,9 +57,9 @@ def _run_here(sampler_name: str, problem_name: str, seed: int, time_limit: int) 
         pkgutil.resolve_name(name)
     # This timer counts CPU time, and its signal ends the process even inside compiled code.
     signal.setitimer(signal.ITIMER_PROF, time_limit)
-    start = _cpu_seconds()
+    start = cpu_seconds()
     answer = sampler.run(problem, seed)
-    cost = {"seconds": _cpu_seconds() - start, "peak_megabytes": _peak_megabytes()}
+    cost = {"seconds": cpu_seconds() - start, "peak_megabytes": peak_megabytes()}
     signal.setitimer(signal.ITIMER_PROF, 0)
     print("\n" + json.dumps(asdict(answer) | cost, default=float))
 

@@ -4,6 +4,8 @@ import pickle
 import platform
 import subprocess
 import sys
+import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +14,13 @@ import pytest
 from scipy import special, stats
 
 import bayescomp as bc
+from bayescomp.calibration.simulation import _distinct
+from bayescomp.declare.batching import Batched, Caller
 from bayescomp.distributions.data import Data
-from tests.known import assert_agrees
+from benchmarks import scaling
+from benchmarks.calibration_speed import simulated_data
+from benchmarks.scaling_cases import Step
+from tests.known import assert_agrees, one_datum
 
 COUNTS = np.array([0.0, 1, 1, 0, 1])
 RAMP = np.linspace(0.5, 1, 5)
@@ -38,26 +45,26 @@ def test_a_likelihood_is_the_sum_of_scipys_densities_whatever_came_before(family
     with np.errstate(all="ignore"):
         exact = np.array([theirs(t, y).sum() for t in values])
     exact[np.isnan(exact) | np.isinf(values)] = -np.inf  # impossible arguments
-    np.testing.assert_allclose([ours(t).log_likelihood(data, (-1,)) for t in values], exact, 1e-13)
+    np.testing.assert_allclose([ours(t)._log_likelihood(data, (-1,)) for t in values], exact, 1e-13)
     for rows in (slice(4), slice(None)):
-        found = ours(values[rows, None]).log_likelihood(data, (-1,))
+        found = ours(values[rows, None])._log_likelihood(data, (-1,))
         np.testing.assert_allclose(found, exact[rows], 1e-13)
-    assert np.isnan(ours(np.nan).log_likelihood(data, (-1,)))
+    assert np.isnan(ours(np.nan)._log_likelihood(data, (-1,)))
 
 
 def test_a_model_may_write_new_numbers_into_the_same_array():
     data, sd = Data(COUNTS), np.empty(5)
     for scale in (1, 2, 2, 3):
         sd[:] = scale * RAMP
-        found = bc.Normal(0, sd).log_likelihood(data, (-1,))
+        found = bc.Normal(0, sd)._log_likelihood(data, (-1,))
         assert found == pytest.approx(stats.norm.logpdf(COUNTS, 0, sd).sum(), rel=1e-13)
 
 
 def test_what_depends_on_the_data_alone_is_computed_once(monkeypatch):
     calls, gammaln, data = [], special.gammaln, Data(COUNTS)
     monkeypatch.setattr(special, "gammaln", lambda x: calls.append(x) or gammaln(x))
-    first = bc.Poisson(2.0).log_likelihood(data, (-1,))
-    assert bc.Poisson(2.0).log_likelihood(pickle.loads(pickle.dumps(data)), (-1,)) == first
+    first = bc.Poisson(2.0)._log_likelihood(data, (-1,))
+    assert bc.Poisson(2.0)._log_likelihood(pickle.loads(pickle.dumps(data)), (-1,)) == first
     assert len(calls) == 1
 
 
@@ -137,3 +144,57 @@ def test_pandas_columns_serve_workers_calibration_and_export_as_arrays_do():
     np.testing.assert_allclose(*logs)
     pointwise = [r["slope"].to_arviz().log_likelihood["observed"] for r in (arrays, columns)]
     np.testing.assert_allclose(*pointwise)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_wide_results_are_held_once():
+    x, a = np.arange(20_000.0), np.linspace(1, 2, 200)[:, None]
+    each = Batched(Caller(lambda point: point["a"] * x, "", {"a": ()}, x.shape))
+    found, peak = peak_bytes(lambda: each({"a": a}, len(a)))
+    np.testing.assert_array_equal(found, a * x)
+    assert peak < 1.3 * found.nbytes
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (50, 1), (60, 3), (20, 40)])
+def test_distinct_data_sets_are_numpys(shape):
+    stack = np.random.default_rng(0).choice([-1.0, -0.0, 0.0, 2.5], shape)
+    data, which = _distinct(stack.copy())
+    np.testing.assert_array_equal(data, np.unique(stack, axis=0))
+    np.testing.assert_array_equal(data[which], stack)
+
+
+def test_calibration_on_large_data_gives_exact_bayes_factors():
+    size = 5000
+    y = np.random.default_rng(0).normal(0.02, 1, size)
+    rivals = [one_datum("free", y, bc.Normal(0, 0.03)), one_datum("zero", y, 0)]
+    result = bc.compare(rivals, seed=1, sensitivity=False)
+    found, spread = result.calibrate(110), 1 + size * 0.03**2
+    for true, sets in simulated_data(result, 110).items():
+        exact = 0.5 * (0.03 * sets.sum(axis=1)) ** 2 / spread - 0.5 * np.log(spread)
+        logs = found.log_bayes_factors("free", "zero", true=true)
+        assert (np.abs(logs - exact) < 4 * found.errors("free", "zero", true=true)).all()
+
+
+def test_the_scaling_benchmark_rewrites_its_table(tmp_path, monkeypatch):
+    page = tmp_path / "page.md"
+    page.write_text("Before\n<!-- scaling:start -->\nstale\n<!-- scaling:end -->\nAfter\n")
+    monkeypatch.setitem(scaling.CASES, "normal", replace(scaling.CASES["normal"], sizes=(10, 100)))
+    monkeypatch.setattr(sys, "argv", ["scaling", "normal", "--docs", str(page)])
+    scaling.main()
+    text = page.read_text("utf-8")
+    assert text.startswith("Before") and text.endswith("After\n") and "stale" not in text
+    assert "| normal | 10 to 100 data | µs a call |" in text
+
+
+@pytest.mark.parametrize(("time", "megabytes", "met"), [(10, 900, "yes"), (13, 1100, "**no**")])
+def test_the_scaling_benchmark_judges_growth_against_the_work(time, megabytes, met):
+    text = scaling.report([("data", Step("save", 1, 100), Step("save", time, megabytes))])
+    assert f"| {time / 10:.2f} at most (data: save) | {met} |" in text
+    assert f"| {megabytes} MB at most (data) | {met} |" in text
