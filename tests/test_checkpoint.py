@@ -9,15 +9,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import qmc
 
 import bayescomp as bc
+from bayescomp.declare.calling import Caller, Job
 from bayescomp.errors import StorageError
+from bayescomp.storage.checkpoint import _rows_to_check
 from bayescomp.storage.journal import Journal
 from tests.known import assert_agrees, log_normal, one_datum
 
 KILLED = """
 import os, signal, sys
+from scipy.stats import qmc
 import bayescomp as bc
+from bayescomp.declare.calling import Caller, Job
+from bayescomp.storage.checkpoint import _rows_to_check
 from tests.test_checkpoint import Counted
 
 def die():
@@ -175,3 +181,10 @@ def test_a_bad_path_is_refused_before_the_run(tmp_path):
         with pytest.raises(StorageError):
             bc.evidence(counted.hypothesis(), checkpoint=bad)
     assert counted.rows == 0
+
+
+def test_the_rows_checked_reach_every_part_of_a_sobol_draw():
+    u = qmc.Sobol(1, seed=0).random(4096)
+    job = Job(Caller(float, "", {"u": ()}), {"u": u}, len(u))
+    rows = _rows_to_check(job, u[:, 0], bytes(16), 4)
+    assert set((32 * u[rows, 0]).astype(int)) == set(range(32))

@@ -39,10 +39,11 @@ def _declaration_digest(hypothesis: Hypothesis) -> bytes:
 
 
 def _rows_to_check(job: Job, found: Array, key: bytes, step: int) -> Array:
-    """Return a regular sample of rows, the highest, and those at the edges of the parameters."""
-    count, step = len(found), min(step, len(found))
+    """Return a random sample of rows, the highest, and those at the edges of the parameters."""
+    # Not every nth row: in a Sobol sequence, those leave out whole parts of the range.
+    count, rng = len(found), np.random.default_rng(list(key))
     rows: list[ArrayLike] = [
-        np.arange(key[0] % step, count, step),
+        rng.choice(count, max(round(count / step), 1), replace=False),
         [np.nan_to_num(found, nan=-np.inf).argmax()],
     ]
     if job.values:
