@@ -73,9 +73,9 @@ def _rows_in_cache(caller: Caller, values: Values) -> int:
     return next((rows for most, rows in _ROWS_BY_BYTES if used <= most), 1)
 
 
-def _grain(rows: int, count: int) -> int:
+def _grain(rows: int, count: int, shared: bool) -> int:
     """Return the size of equal batches that stay in cache, and that workers can share evenly."""
-    shares = 8 if count >= 1024 else 4 if count >= 128 else 2 if count >= 16 else 1
+    shares = 1 if count < 16 or not shared else 2 if count < 128 else 4 if count < 1024 else 8
     return math.ceil(count / (shares * math.ceil(count / rows / shares))) if rows else 1
 
 
@@ -166,7 +166,9 @@ class Batched:
         return bool(trusted or self.calls >= _MOST_FLAT_ROWS or (singles != singles[0]).any())
 
     def _run(self, values: Values, out: Array) -> None:
-        job, start = Job(self.caller, values, len(out), _grain(self.caller.rows, len(out))), 0
+        # Priors and constraints, whose size is known, are cheap and never go to workers.
+        grain = _grain(self.caller.rows, len(out), shared=self.row_bytes is None)
+        job, start = Job(self.caller, values, len(out), grain), 0
         # The first rows stay here, to give a value by which a worker can be checked.
         for part in self.runner(job) if self.runner and self.calls else job.parts():
             self.calls += part.calls

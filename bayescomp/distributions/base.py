@@ -1,7 +1,8 @@
 """What every distribution offers: a density, and a map to and from standard normal coordinates."""
 
+import math
 from dataclasses import KW_ONLY, dataclass, fields
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -152,14 +153,21 @@ class Distribution:
     def from_normal(self, z: ArrayLike) -> Array:
         """Return the values at the quantiles of standard normal scores `z`."""
         with np.errstate(all="ignore"):
-            x = self._from_normal(np.clip(z, -self.reach, self.reach))
+            x = self._from_normal(_clipped(z, self.reach))
             if self.continuous:  # rounding must not land on an end, where likelihoods fail
-                low, high = self.support
-                x = np.minimum(np.maximum(x, _inward(low, 1)), _inward(high, -1))
-            possible = self.possible()
-        if possible.all():
-            return x
-        return np.where(possible[(..., *[None] * self.event_dims)], x, np.nan)
+                x = np.minimum(np.maximum(x, self._inner_ends[0]), self._inner_ends[1])
+            if self._always_possible:
+                return x
+            return np.where(self.possible()[(..., *[None] * self.event_dims)], x, np.nan)
+
+    @cached_property
+    def _inner_ends(self) -> Bounds:
+        low, high = self.support
+        return _inward(low, 1), _inward(high, -1)
+
+    @cached_property
+    def _always_possible(self) -> bool:
+        return bool(self.possible().all())
 
     def to_normal(self, x: ArrayLike) -> Array:
         """Return the standard normal scores with the same cumulative probability as `x`."""
@@ -209,8 +217,14 @@ class Distribution:
         return f"{type(self).__name__}({', '.join(words)})"
 
 
+def _clipped(z: ArrayLike, reach: float) -> Array:
+    return np.minimum(np.maximum(z, -reach), reach) if reach < np.inf else np.asarray(z, float)
+
+
 def _inward(bound: Any, direction: int) -> Array:
     """Return a number just inside a bound, whose square is neither zero nor infinite."""
+    if isinstance(bound, float) and math.isinf(bound):
+        return np.asarray(math.copysign(1e150, bound))
     inner = np.nextafter(bound, direction * np.inf) + direction * 1e-150 * (bound == 0)
     return np.where(np.isinf(bound), np.sign(bound) * 1e150, inner)
 

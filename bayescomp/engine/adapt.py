@@ -80,18 +80,22 @@ class Adapter:
         cloud = cloud.thinned(
             min(2 * self._size(), max(2_000_000 // target.dims, 12_000)), self.rng
         )
-        best, plain = fit_shapes(cloud, self.meter, self.rng, self.rich, self.rich)
+        best, plain, other = fit_shapes(cloud, self.meter, self.rng, self.rich, self.rich)
         # A chain of components marks a curved ridge, whose ends no plain mixture would reach.
         if self._precise and not self.rich and len(best.mixture) > 2 * best.mixture.modes():
             self.rich = True
-            best, plain = fit_shapes(cloud, self.meter, self.rng, warp=True, overlap=True)
+            best, plain, other = fit_shapes(cloud, self.meter, self.rng, warp=True, overlap=True)
         mean, covariance = moments(best.forward(cloud.z)[0], cloud.weights)
         parts = [
             (0.9, _guarded(best, mean, covariance)),
             (0.02, Shape(Mixture.standard(target.dims))),
         ]
-        if best is not plain:
-            parts.append((0.1, replace(plain, tails=0.5)))
+        if other is not None:  # warps carry a ridge on past its last points, up to any bound
+            parts.append(
+                (0.1, replace(other, tails=0.5))
+                if other is plain
+                else (0.25, replace(other, tails=0.15))
+            )
         if len(plain.mixture) > 1:
             parts.append((0.02, Shape(fit_gaussian(cloud.z, cloud.weights), tails=1.0)))
         if self.peaks and self.last:  # drop those that the fit has taken over

@@ -8,6 +8,9 @@ from bayescomp.engine.mixture import cholesky, moments, symmetric_whitening
 from bayescomp.engine.warps import SCALE_TERMS, Bend, spline_basis
 from bayescomp.numerics import Array, effective_size, weighted_quantiles
 
+# A change that gains less than this share of a bend's main one waits until all ridges are straight.
+_MINOR = 0.07
+
 
 def likely_drivers(x: Array, weights: Array) -> Array:
     """Return the coordinates along which the others bend or swell most, if beyond chance."""
@@ -36,12 +39,13 @@ def _sparse(terms: Array, scatter: Array, size: float) -> tuple[Array, Array]:
 
     Chance terms are small beside a column's spread, but not beside another ridge that it lies on.
     """
-    count = len(terms)
-    follows = size * (terms**2).sum(axis=0) / np.diag(scatter) > 2 * count + 12
+    count, explained = len(terms), (terms**2).sum(axis=0) / np.diag(scatter)
+    minor = math.expm1(_MINOR * math.log1p(explained.max()))
+    follows = explained > max((2 * count + 12) / size, minor)
     rest = np.flatnonzero(~follows)
     solved = np.linalg.solve(scatter[np.ix_(rest, rest)], terms[:, rest].T)
-    free = count * len(rest)
-    if size * (terms[:, rest].T * solved).sum() > 1.5 * free + 12:  # they follow it together
+    chance = (1.5 * count * len(rest) + 12) / size
+    if (terms[:, rest].T * solved).sum() > chance + minor:  # they follow it together
         return terms, np.ones(len(follows), bool)
     return (terms - solved.T @ scatter[rest]) * follows, follows
 
@@ -63,10 +67,11 @@ def _fit_shifts(basis: Array, values: Array, weights: Array, noise: Array) -> tu
     return change @ (terms * kept[:, None]), (int(kept.sum()) - 2) * dims
 
 
-def _fit_log_scales(basis: Array, residuals: Array, weights: Array) -> Array:
+def _fit_log_scales(basis: Array, residuals: Array, weights: Array, least: float) -> Array:
     """Fit each column's log sd by Fisher scoring, allowing for their correlations.
 
     A column keeps its scale, and a term stays out, unless the change is more than chance explains.
+    A column must also gain `least`, in nats a point.
     """
     dims, size = residuals.shape[1], effective_size(weights)
     change = _to_orthonormal(basis, weights)
@@ -86,7 +91,7 @@ def _fit_log_scales(basis: Array, residuals: Array, weights: Array) -> Array:
         coefficients[:, free] += terms[:, None] * step / max(np.abs(step).max(), 1)
         if number == 1:
             strength = size * coefficients**2 * np.diag(information)
-            free = strength.sum(axis=0) > 15
+            free = strength.sum(axis=0) > max(15, 2 * size * least)
             terms[2:] = strength[2:, free].sum(axis=1) > 3 * free.sum() + 10
             coefficients *= terms[:, None] * free
             if not free.any():
@@ -107,7 +112,11 @@ def fit_bends(x: Array, weights: Array, driver: int) -> list[tuple[Bend, int]]:
     for _ in range(3):  # in a funnel the mouth would otherwise drown the position of the neck
         shifts, terms = _fit_shifts(basis, values, weights, noise)
         residuals = values - basis @ shifts
-        scales = _fit_log_scales(scale_basis, residuals, weights)
+        shrunk = (weights @ residuals**2 + 1e-300) / (
+            weights @ (values - weights @ values) ** 2 + 1e-300
+        )
+        least = -0.5 * _MINOR * math.log(shrunk.min())
+        scales = _fit_log_scales(scale_basis, residuals, weights, least)
         typical = np.clip(scale_basis @ scales.mean(axis=1), -7, 7)
         if weights @ (typical - np.log(noise)) ** 2 < 0.05:
             break
@@ -115,7 +124,9 @@ def fit_bends(x: Array, weights: Array, driver: int) -> list[tuple[Bend, int]]:
     frames = [(np.eye(dims - 1), np.eye(dims - 1), scales)]
     if dims > 2:
         whiten, colour = symmetric_whitening(moments(residuals, weights)[1])
-        frames.append((whiten, colour, _fit_log_scales(scale_basis, residuals @ whiten, weights)))
+        frames.append(
+            (whiten, colour, _fit_log_scales(scale_basis, residuals @ whiten, weights, least))
+        )
     pad = np.eye(dims)[others]  # puts back the driver's column, which nothing changes
     return [
         (

@@ -39,7 +39,7 @@ class Mixer:
         if self.effort < 2 or cloud.size < 12 * self.meter.target.dims:
             self.warped = None
         elif self.warped is None or self.stale or level.power:
-            best, plain = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=_WARP_MARGIN)
+            best, plain, _ = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=_WARP_MARGIN)
             self.warped, self.stale = None if best is plain else best, False
             self.modes = max(self.modes, plain.mixture.modes())
         else:
@@ -50,7 +50,7 @@ class Mixer:
             if self.warped:
                 shape = self.warped.refitted(cloud)
             else:
-                shape = fit_shapes(cloud, self.meter, self.rng, warp=False)[0]
+                shape = fit_shapes(cloud, self.meter, self.rng, warp=False).best
                 self.modes = max(self.modes, shape.mixture.modes())
             if len(shape.mixture) > 1 or shape.warps or shape.fold:
                 self.components = max(self.components, len(shape.mixture))

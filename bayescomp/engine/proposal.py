@@ -1,6 +1,7 @@
 """Densities that can be drawn from and evaluated exactly, fitted to a cloud of points."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -102,6 +103,14 @@ def _best_fold(
     return folds[key] if gain > 1.3 * chance + 0.1 else None
 
 
+class Fits(NamedTuple):
+    """The best shape for a cloud, the best without warps, and the best of the other kind."""
+
+    best: Shape
+    plain: Shape
+    runner_up: Shape | None
+
+
 def fit_shapes(
     cloud: Cloud,
     meter: Meter,
@@ -109,11 +118,8 @@ def fit_shapes(
     warp: bool,
     overlap: bool = False,
     margin: float = 0.0,
-) -> tuple[Shape, Shape]:
-    """Return the best shape for a cloud, and the best without bends (often the same one).
-
-    Bends must win by `margin`, in nats a point.
-    """
+) -> Fits:
+    """Fit a cloud as it is and, if asked, through warps, which must win by `margin` nats a point."""
     weights = cloud.weights / cloud.weights.sum()
     target, fold, x = meter.target, None, cloud.z
     if meter.symmetry is not None:  # shuffling restores any labelling that the search has lost
@@ -123,13 +129,14 @@ def fit_shapes(
     turn = fit_turn(x, weights, target.periodic)
     x = turn[0].forward(x)[0] if turn else x
     mixture, score = fit_mixture(x, weights)
-    best = plain = Shape(mixture, turn, fold=fold)
+    plain, warped = Shape(mixture, turn, fold=fold), None
     warps, y, credit = fit_charted(x, weights, target.charts) if warp else ((), x, 0.0)
     if warps:
-        warped, warped_score = fit_mixture(y, weights)
+        behind, warped_score = fit_mixture(y, weights)
+        warped = Shape(behind, turn + warps, fold=fold)
         if warped_score + credit > score + margin:
-            best, score, x = Shape(warped, turn + warps, fold=fold), warped_score, y
+            behind = subdivided(behind, warped_score, y, weights) if overlap else behind
+            return Fits(replace(warped, mixture=behind), plain, plain)
     if overlap:
-        finer = replace(best, mixture=subdivided(best.mixture, score, x, weights))
-        return finer, finer if best is plain else plain
-    return best, plain
+        plain = replace(plain, mixture=subdivided(mixture, score, x, weights))
+    return Fits(plain, plain, warped)

@@ -52,7 +52,7 @@ def fill_region(
         cloud = Cloud.even(z, np.zeros(len(z)))
         parents = resample(cloud.weights, count if number < _ROUNDS else max(size, count), rng)
         z = mixer.spread(cloud, parents, Level())[0]
-    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True)[0]
+    fitted = fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True).best
     shape = replace(fitted, tails=0.2)
     test = shape.draw(4 * _TRIES, rng)
     log_weights = meter(test) + log_standard_normal(test) - shape.log_density(test)
