@@ -11,7 +11,7 @@ from bayescomp.engine.mixture import Mixture, cholesky, joined, moments
 from bayescomp.engine.peaks import Peaks
 from bayescomp.engine.proposal import Proposal, Shape, fit_shapes
 from bayescomp.engine.reverse import Walk
-from bayescomp.engine.scouting import new_peaks
+from bayescomp.engine.scouting import MOST_PEAKS, new_peaks
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
 from bayescomp.engine.trial import EASY, Trial
@@ -19,7 +19,7 @@ from bayescomp.engine.weighing import weigh
 from bayescomp.numerics import Array, log_sum
 
 _ROUNDS = 14
-_MOST_PEAKS = 300
+_CROWD = 24  # peaks
 _FUTILE_SHARE = 0.1
 _SUSPICIOUS = 0.7  # a variance of the weights that shows that the fit has the wrong shape
 
@@ -71,10 +71,28 @@ class Adapter:
     def learn(self, cloud: Cloud, share: float) -> None:
         self.cloud = blend([self.cloud, cloud], [1 - share, share])
 
+    def _crowded(self) -> bool:
+        """Say whether the posterior is a crowd of peaks that have nearly all been climbed."""
+        if len(self.peaks) < _CROWD or self.last is None:
+            return False
+        # The cloud may lack the same peaks, but the measured evidence does not.
+        complete = log_sum(self.peaks.log_masses) > self.last.least_log_evidence - 0.2
+        return complete and self.peaks.explained_share(self.cloud) > 0.8
+
+    def _propose_peaks(self) -> tuple[Proposal, int, Array]:
+        """Use a crowd of peaks as it is: a fit would need many points for each, and do no better."""
+        broad = Shape(fit_gaussian(self.cloud.z, self.cloud.weights), tails=0.5)
+        prior = Shape(Mixture.standard(self.meter.target.dims))
+        shapes = broad, prior, Shape(self.peaks.mixture(), tails=0.2)
+        covariance = moments(self.cloud.z, self.cloud.weights)[1]
+        return Proposal(shapes, np.array([0.15, 0.1, 0.75])), len(self.peaks), covariance
+
     def _propose(self) -> tuple[Proposal, int, Array]:
         """Return a proposal, its count of modes, and the cloud's covariance in its warped space."""
         target = self.meter.target
         self.cloud = self.cloud.thinned(3 * self._size(), self.rng)
+        if self._crowded():
+            return self._propose_peaks()
         # A slightly flattened posterior has tails that follow its own ridges.
         cloud = self.cloud.flattened(1 - 0.3 / math.sqrt(target.dims + 1)).capped()
         cloud = cloud.thinned(
@@ -149,7 +167,7 @@ class Adapter:
         found = new_peaks(self.meter, self.cloud, trial, survey, search, outliers, self.rng)
         self._futile += 0 if found or survey else self.meter.calls - before
         peaks = self.peaks + found
-        self.peaks = peaks[np.argsort(-peaks.log_masses)[:_MOST_PEAKS]]
+        self.peaks = peaks[np.argsort(-peaks.log_masses)[:MOST_PEAKS]]
         log_shares = found.log_masses - trial.pilot.log_evidence.value
         self.surprised |= log_sum(log_shares) > math.log(0.05)
         return log_sum(log_shares[trial.is_thin(found.z, found.heights)]) > math.log(

@@ -52,8 +52,8 @@ def hilltops(
     heights = survey.log_likelihood + log_standard_normal(survey.z)
     order = np.argsort(-heights)
     z, heights = survey.z[order], heights[order]
-    (count, dims), most = z.shape, int(_CLIMBERS * max(search, 1))
-    if count < 100 or meter.left < 100 * most or np.ptp(survey.log_likelihood) == 0:
+    (count, dims), most = z.shape, min(int(_CLIMBERS * search), meter.left // 100)
+    if count < 100 or most < _CLIMBERS or np.ptp(survey.log_likelihood) == 0:
         return z[:0], heights[:0]
     rows, odd = np.arange(1, count), np.zeros(0, int)
     tree = cKDTree(z, balanced_tree=False) if dims <= 3 else None

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.mixture import Mixture, cholesky, half_log_det
 from bayescomp.engine.target import Meter
-from bayescomp.numerics import LOG_2PI, Array, log_standard_normal, normalised
+from bayescomp.numerics import LOG_2PI, Array, log_standard_normal, log_sum, normalised
 
 Known = Callable[[Array, Array], Array]
 _STRIDES = np.array([2.0, 1.0, 0.5, 0.2, 0.05])
@@ -46,6 +47,12 @@ class Peaks:
         weights = 0.7 * normalised(0.7 * self.log_masses) + 0.3 / len(self)
         return Mixture(weights, self.z, self.factors)
 
+    def explained_share(self, cloud: Cloud) -> float:
+        """Return the share of a posterior that these Gaussians, at their own heights, account for."""
+        own = Mixture(normalised(self.log_masses) + 1e-300, self.z, self.factors)
+        modelled = own.log_density(cloud.z, tails=0.15) + log_sum(self.log_masses)
+        return float(cloud.weights @ (cloud.log_posterior < modelled + 1.5))
+
 
 def log_posterior(meter: Meter, z: Array) -> Array:
     flat = z.reshape(-1, z.shape[-1])
@@ -83,6 +90,8 @@ def climb(meter: Meter, starts: Array, heights: Array, factor: Array, known: Kno
     shape of the mass rather than of the very top. Climbers that reach known ground stop.
     """
     count, dims = starts.shape
+    if not count:
+        return Peaks.none(dims)
     z, heights, axes = starts.copy(), heights.copy(), np.tile(factor.T, (count, 1, 1))
     active, allowance = np.flatnonzero(~known(z, heights)), meter.calls + meter.left // 4
     for number in range(_ROUNDS):
@@ -108,11 +117,14 @@ def climb(meter: Meter, starts: Array, heights: Array, factor: Array, known: Kno
         stays = ~arrived & ~known(z[active], heights[active]) & (promising | (number < 5))
         active = active[stays]
     peaks = Peaks(z, heights, cholesky(axes.transpose(0, 2, 1) @ axes))
-    return _distinct(peaks[~known(z, heights)])
+    return distinct(peaks[~known(z, heights)])
 
 
-def _distinct(peaks: Peaks) -> Peaks:
+def distinct(peaks: Peaks) -> Peaks:
     """Keep one climber of those that met on the same summit."""
     peaks = peaks[np.argsort(-peaks.heights)]
-    gaps = np.linalg.solve(peaks.factors, (peaks.z - peaks.z[:, None]).transpose(0, 2, 1))
-    return peaks[~np.triu((gaps**2).sum(axis=1) < 1, 1).any(axis=0)]
+    repeated = np.zeros(len(peaks), bool)
+    for row, whiten in enumerate(np.linalg.inv(peaks.factors)):
+        gaps = (peaks.z[row + 1 :] - peaks.z[row]) @ whiten.T
+        repeated[row + 1 :] |= np.einsum("ij,ij->i", gaps, gaps) < 1
+    return peaks[~repeated]

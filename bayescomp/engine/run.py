@@ -18,6 +18,7 @@ from bayescomp.numerics import Estimate
 Explorer = Callable[[Meter, Survey, int, np.random.Generator], Exploration]
 _MAX_EXPLORATIONS = 8
 _MAX_MEASUREMENTS = 5
+_MANY, _COUNTLESS = 8, 100  # modes
 
 
 @dataclass(frozen=True)
@@ -174,11 +175,12 @@ def integrate(
     settled = explorations[0].finished and not adapter.surprised
     settled = settled and not _suspect(explorations[0], trial)
     # Search again, each time harder, until a search finds nothing that the proposal lacks.
-    fruitful, fruitless = 0, 0
+    fruitless, fruitful = 0, 2 if adapter.surprised and _MANY <= trial.modes < _COUNTLESS else 0
     while not settled and len(explorations) < _MAX_EXPLORATIONS and meter.left > 3 * cost:
         before, scale = meter.calls, min(2 ** (len(explorations) - 1), 8)
         survey = survey_prior(meter, search * min(scale, 4), rng)
-        another = explore(meter, survey, live * scale, rng)
+        # Among very many modes, live points hold only a sample of them, however many there are.
+        another = explore(meter, survey, live * (scale if trial.modes < _COUNTLESS else 1), rng)
         explorations.append(another)
         cost, draws = meter.calls - before, draws + survey.draws
         missed = trial.thin(another.cloud)

@@ -7,12 +7,15 @@ import numpy as np
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.fitting import fit_gaussian
 from bayescomp.engine.hilltops import hilltops, survey_spacing
-from bayescomp.engine.peaks import Peaks, climb
+from bayescomp.engine.peaks import Known, Peaks, climb, distinct
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
 from bayescomp.engine.trial import Trial
-from bayescomp.numerics import Array, log_standard_normal, weighted_quantiles
+from bayescomp.numerics import Array, log_standard_normal, log_sum, weighted_quantiles
 
+MOST_PEAKS = 2500
+_FEW, _GROWTH = 3, 4
+_FEW_MODES = 4
 _MOST_DIMENSIONS = 100  # beyond this a climber's stencil would fill the memory
 
 
@@ -32,6 +35,31 @@ def _outliers(
     most = int(np.clip(trial.variance * 8 / dims**2, 2, max(600 // dims**2, 2)))
     rows = rows[np.argsort(-ratios)[: min(int((ratios > usual + 1 + dims / 8).sum()), most)]]
     return z[rows], heights[rows]
+
+
+def _from_survey(
+    meter: Meter, survey: Survey, cloud: Cloud, known: Known, search: float, trial: Trial
+) -> Peaks:
+    """Climb from the survey's hilltops, and from ever lower ones while many peaks still matter."""
+    # Where many modes are known, the highest hilltops are theirs, and the new ones lie lower.
+    search = max(search, 1) * max(trial.modes / _FEW_MODES, 1)
+    peaks, tried = Peaks.none(meter.target.dims), np.empty(0)
+    while True:
+        before, (starts, heights) = meter.calls, hilltops(meter, survey, cloud, known, search)
+        fresh, tried = ~np.isin(heights, tried), np.r_[tried, heights]
+        found = climb(meter, starts[fresh], heights[fresh], survey_spacing(survey), known)
+        earlier, peaks = peaks, distinct(peaks + found)
+        new = peaks[~np.isin(peaks.heights, earlier.heights)]
+        lesser = log_sum(np.sort(new.log_masses)[:-_FEW])
+        whole = max(trial.least_log_evidence, log_sum(peaks.log_masses))
+        affordable = 4 * _GROWTH * (meter.calls - before) < meter.left
+        if (
+            lesser < whole + math.log(trial.allowed_thin)
+            or len(tried) > MOST_PEAKS
+            or not affordable
+        ):
+            return peaks
+        search *= _GROWTH
 
 
 def new_peaks(
@@ -54,14 +82,10 @@ def new_peaks(
     def known(z: Array, heights: Array) -> Array:
         return (heights > lowest) & (trial.log_ratios(z, heights) < usual)
 
-    climbs = []
     if outliers:
         inner = 0.03 * fit_gaussian(cloud.z, cloud.weights).factors[0]
-        climbs.append((*_outliers(meter, cloud, trial, usual, rng), inner))
+        peaks += climb(meter, *_outliers(meter, cloud, trial, usual, rng), inner, known)
     if survey is not None:
-        climbs.append((*hilltops(meter, survey, cloud, known, search), survey_spacing(survey)))
-    for starts, heights, factor in climbs:
-        if len(starts):
-            peaks += climb(meter, starts, heights, factor, known)
-    heavy = peaks.log_masses > trial.pilot.log_evidence.value - 8
+        peaks += _from_survey(meter, survey, cloud, known, search, trial)
+    heavy = peaks.log_masses > trial.least_log_evidence - 8 - math.log(max(len(peaks) / 10, 1))
     return peaks[heavy & (trial.log_ratios(peaks.z, peaks.heights) > usual)]

@@ -11,6 +11,7 @@ from bayescomp.numerics import Array
 
 AIM = 0.6  # share of the tolerance aimed at, so that a ratio of two evidences meets it too
 EASY = 1.5  # a variance of the weights so low that refitting would cost more than it saves
+_DRAWS_PER_MODE = 24  # so that every mode is there when the draws are reweighted
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Trial:
     def draws(self) -> int:
         """How many draws reach the tolerance. A pilot understates the variance of heavy weights."""
         margin = 1.5 if self.variance > EASY else 1.0
-        return int(margin * min(max(self.variance, 0.25), 1e6) / (AIM * self.tolerance) ** 2) + 500
+        draws = int(margin * min(max(self.variance, 0.25), 1e6) / (AIM * self.tolerance) ** 2) + 500
+        return max(draws, _DRAWS_PER_MODE * self.modes)
 
     @property
     def allowed_thin(self) -> float:
@@ -50,6 +52,11 @@ class Trial:
     def _heavy(self) -> float:
         """The weight, over the mean, at which one draw would outweigh the whole error."""
         return max(self.draws * self.tolerance, 30)
+
+    @property
+    def least_log_evidence(self) -> float:
+        """A value to judge new mass against, which one lucky draw cannot inflate."""
+        return self.pilot.log_evidence.value - 3 * min(self.pilot.log_evidence.error, 1)
 
     def leaps_from(self, earlier: "Trial") -> bool:
         rise = self.pilot.log_evidence - earlier.pilot.log_evidence

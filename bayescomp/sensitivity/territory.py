@@ -33,6 +33,7 @@ from bayescomp.sensitivity.scouting import scout
 _PROBES = 96
 _EXACT, _AMPLE = 1e-9, 100  # an error that keeps every draw; effective draws that show a fit
 _MOST_SCANS = 4
+_MANY_MODES = 8
 _REACHED = 4.5  # a failure further out in a prior's tail cannot move the evidence
 _ENVELOPE_TOLERANCE = 0.04
 _MASS_SHARE = 0.4  # of the tolerance
@@ -207,6 +208,8 @@ class Territory:
     def _envelope(self, outer: Mapping[str, Block], middle: Mapping[str, Block]) -> JointPrior:
         """Return a prior that widens every parameter, but leaves many draws as declared."""
         blocks, loose = dict(outer), sum(self.openness[name] >= _CALM for name in outer)
+        if self.home.latest.diagnostics.modes >= _MANY_MODES:
+            return self.declared.changed(outer)  # a blend would survey the far ones too thinly
         for name, block in outer.items():
             if block.size == 1 and not block.example.event_dims and len(outer) > 1:
                 # A draw serves one parameter's sweep only if all the others stayed at home.
