@@ -80,7 +80,7 @@ class Adapter:
         return complete and self.peaks.explained_share(self.cloud) > 0.8
 
     def _propose_peaks(self) -> tuple[Proposal, int, Array]:
-        """Use a crowd of peaks as it is: a fit would need many points for each, and do no better."""
+        """Use a crowd of peaks as it is: a fit needs many points for each, and does no better."""
         broad = Shape(fit_gaussian(self.cloud.z, self.cloud.weights), tails=0.5)
         prior = Shape(Mixture.standard(self.meter.target.dims))
         shapes = broad, prior, Shape(self.peaks.mixture(), tails=0.2)

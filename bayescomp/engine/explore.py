@@ -15,6 +15,8 @@ from bayescomp.numerics import Array, Estimate, effective_size, log_sum, normali
 
 _KEPT = 0.4  # share of the live points that survives a level
 _RESOLVED = 0.35  # effective share of live points at which plain averaging finishes the sum
+_MOST_UNREST = 5.0  # a running sum of rank scores, whose chance spread is 1.4
+_COOLER = 15  # how far below a transition the power of L must be for nested sampling to pass it
 _NESTED_DEPTH = 10.0  # nats of compression after which tempering is the cheaper way down
 
 
@@ -91,13 +93,17 @@ class _State:
         return room * self.log_likelihood + (self.log_mass - math.log(len(self.z)))
 
     @property
+    def sliding(self) -> bool:
+        return self.drift > max(3.5, 0.12 * math.sqrt(len(self.z)))
+
+    @property
     def in_transition(self) -> bool:
         """Whether a tempered level is sliding, or has a long tail, towards a far better fit."""
         gaps = self.level.power * (self.log_likelihood - self.log_likelihood.mean())
         variance = float(gaps.var())
         # Around a single peak this variance is d/2, and the tail points the other way.
         tailed = variance > self.z.shape[1] + 2 and np.mean(gaps**3) > 0.3 * variance**1.5
-        return self.drift > max(3.5, 0.12 * math.sqrt(len(self.z))) or tailed
+        return self.sliding or tailed
 
     @property
     def size(self) -> float:
@@ -111,7 +117,7 @@ class _Descent:
         self.base = self.live = live
         self.rng, self.mixer = rng, Mixer(meter, rng)
         self.reserve = meter.left // 3  # for the measuring step
-        self.memory = 0.0
+        self.memory = self.unrest = 0.0
 
     def affordable(self) -> bool:
         return self.mixer.meter.left - self.reserve > 3 * self.live
@@ -130,7 +136,11 @@ class _Descent:
         # Every component needs points of its own in each half, or small modes die by chance.
         wanted = 25 * (z.shape[1] + 2) * (self.mixer.components - 1)
         self.live = min(max(self.live, wanted), 6 * self.base)
-        return z, values, _rank_score(values, cloud)
+        drift = _rank_score(values, cloud)
+        # Jumps can look accepted while the points shrink away from a funnel's neck, level by level.
+        self.unrest = 0.7 * self.unrest + drift
+        self.mixer.wary |= self.unrest > _MOST_UNREST
+        return z, values, drift
 
     def refill(self, state: _State) -> _State:
         if len(state.z) >= self.live:
@@ -186,12 +196,14 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
             state = descent.raise_floor(state)
             scores.append(state.drift)
             continue
-        tempered = [*tempered[-2:], state]
+        tempered.append(state)
         state = descent.raise_power(state)
         if state.in_transition:
             # Tempering has met a phase transition, as when a noise level is free. Nested sampling
             # has none, so it takes over from before the trouble began.
-            state, tempered, stint = tempered[0], [], max(2 * stint, _NESTED_DEPTH)
+            calm = [s for s in tempered if _COOLER * s.level.power < state.level.power]
+            descent.mixer.wary |= state.sliding
+            state, tempered, stint = (calm or tempered[:1])[-1], [], max(2 * stint, _NESTED_DEPTH)
             nested_until = state.log_mass - stint
     parts = [*state.dead, (state.z, state.log_likelihood, state.log_weights)]
     z, values, log_weights = (np.concatenate(part) for part in zip(*parts, strict=True))

@@ -11,7 +11,7 @@ from bayescomp.engine.proposal import Shape, fit_shapes
 from bayescomp.engine.target import Meter
 from bayescomp.numerics import Array
 
-_FORGOTTEN = 0.3  # chains stop once this is their mean correlation with where they began
+_WARY_STEPS = 9
 _WARP_MARGIN = 0.2  # nats a point; warps that gain less slow each step by more than they save
 
 
@@ -30,16 +30,21 @@ class Mixer:
         self.failed_tries = 0
         self.warped: Shape | None = None
         self.stale = False
+        self.wary = False  # set once the population has been seen to lag behind its level
         self.components = 1
         self.modes = 1
         self.memory = 0.0
 
     def _fit_warps(self, cloud: Cloud, level: Level) -> None:
         """Warps have few parameters, so both halves share them, and so do two nested levels."""
-        if self.effort < 2 or cloud.size < 12 * self.meter.target.dims:
+        dims = self.meter.target.dims
+        funnelled = self.wary and dims <= 20  # in more dimensions a funnel is all but straight
+        self.effort = 2 if funnelled else self.effort
+        if self.effort < 2 or cloud.size < 12 * dims:
             self.warped = None
         elif self.warped is None or self.stale or level.power:
-            best, plain, _ = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=_WARP_MARGIN)
+            margin = 0 if funnelled else _WARP_MARGIN
+            best, plain, _ = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=margin)
             self.warped, self.stale = None if best is plain else best, False
             self.modes = max(self.modes, plain.mixture.modes())
         else:
@@ -94,7 +99,8 @@ class Mixer:
 
         log_q, memory = density(walkers.z), np.ones(count)
         rates = {"jump": 1.0, "slide": 0.0}
-        first_rate = 0.0
+        # The mean correlation that chains may keep with their starts. Many levels compound it.
+        first_rate, forgotten = 0.0, 0.3 if dims <= 12 else 0.2
         for number in range(min(14 + dims // 2, 26)):
             if self.meter.left < count:
                 break
@@ -122,7 +128,7 @@ class Mixer:
             if not jump:
                 self.step = min(max(self.step * math.exp(rate - 0.3), 0.01), 0.95)
             first_rate = first_rate if number else rate
-            if memory.mean() < _FORGOTTEN:
+            if memory.mean() < forgotten and (number >= _WARY_STEPS or not self.wary):
                 break
         self.memory = float(memory.mean())
         return first_rate

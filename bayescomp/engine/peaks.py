@@ -48,7 +48,7 @@ class Peaks:
         return Mixture(weights, self.z, self.factors)
 
     def explained_share(self, cloud: Cloud) -> float:
-        """Return the share of a posterior that these Gaussians, at their own heights, account for."""
+        """Return the share of a posterior that these Gaussians explain at their own heights."""
         own = Mixture(normalised(self.log_masses) + 1e-300, self.z, self.factors)
         modelled = own.log_density(cloud.z, tails=0.15) + log_sum(self.log_masses)
         return float(cloud.weights @ (cloud.log_posterior < modelled + 1.5))

@@ -119,7 +119,7 @@ def fit_shapes(
     overlap: bool = False,
     margin: float = 0.0,
 ) -> Fits:
-    """Fit a cloud as it is and, if asked, through warps, which must win by `margin` nats a point."""
+    """Fit a cloud plainly and, if asked, through warps, which must win by `margin` nats a point."""
     weights = cloud.weights / cloud.weights.sum()
     target, fold, x = meter.target, None, cloud.z
     if meter.symmetry is not None:  # shuffling restores any labelling that the search has lost

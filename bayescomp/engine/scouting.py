@@ -52,7 +52,7 @@ def _from_survey(
         new = peaks[~np.isin(peaks.heights, earlier.heights)]
         lesser = log_sum(np.sort(new.log_masses)[:-_FEW])
         whole = max(trial.least_log_evidence, log_sum(peaks.log_masses))
-        affordable = 4 * _GROWTH * (meter.calls - before) < meter.left
+        affordable = _GROWTH * (meter.calls - before) < meter.left
         if (
             lesser < whole + math.log(trial.allowed_thin)
             or len(tried) > MOST_PEAKS
