@@ -191,8 +191,8 @@ class Adapter:
             # While the weights are still improving fast, the fit has not reached its tails.
             improving = number > 0 and trial.cost < 0.6 * least_cost
             least_cost = min(least_cost, trial.cost)
-            ridged = bool(trial.pilot.proposal.shapes[0].drivers)
-            if improving and self._precise and ridged and trial.variance > _SUSPICIOUS:
+            settled = _SUSPICIOUS if trial.pilot.proposal.shapes[0].drivers else EASY
+            if improving and self._precise and trial.variance > settled:
                 continue
             cheap = trial.variance < EASY or trial.draws < 20 * trial.pilot.count
             patience = 2 if trial.variance < 15 else 6

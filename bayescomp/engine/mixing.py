@@ -30,6 +30,7 @@ class Mixer:
         self.failed_tries = 0
         self.warped: Shape | None = None
         self.stale = False
+        self.jump_rates = [1.0, 0.0]  # the latest without warps, and with them
         self.wary = False  # set once the population has been seen to lag behind its level
         self.components = 1
         self.modes = 1
@@ -45,7 +46,9 @@ class Mixer:
         elif self.warped is None or self.stale or level.power:
             margin = 0 if funnelled else _WARP_MARGIN
             best, plain, _ = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=margin)
-            self.warped, self.stale = None if best is plain else best, False
+            # Points spread by a plain fit flatter it, so warps that have proved better are kept.
+            proven = self.warped if self.jump_rates[1] > 1.2 * self.jump_rates[0] else None
+            self.warped, self.stale = proven if best is plain else best, False
             self.modes = max(self.modes, plain.mixture.modes())
         else:
             self.stale = True
@@ -75,6 +78,7 @@ class Mixer:
         split = int((side[parents] == 0).sum())
         groups = [slice(0, split), slice(split, None)]
         jump_rate = self._walk(walkers, list(zip(groups, shapes, halves, strict=True)))
+        self.jump_rates[self.warped is not None] = jump_rate
         self._adjust_effort(
             jump_rate < (0.55 if level.power else 0.22) * min(40 / cloud.z.shape[1], 1)
         )
