@@ -7,18 +7,23 @@ import numpy as np
 
 from bayescomp.analysis.coverage import Searched, witnessed
 from bayescomp.analysis.pool import Draws, Pool, Reading, differing, poolable
+from bayescomp.analysis.sieve import Sieve
 from bayescomp.declare.failures import Failures
 from bayescomp.declare.prior import JointPrior
 from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.explore import explore
-from bayescomp.engine.run import Explorer, Run, integrate, refine
-from bayescomp.engine.target import Target
+from bayescomp.engine.run import Diagnostics, Explorer, Run, integrate, refine
+from bayescomp.engine.target import Meter, Target
+from bayescomp.engine.trial import AIM
+from bayescomp.engine.weighing import KEPT_ROWS, weigh
 from bayescomp.numerics import Estimate
 
 LEAST_CALLS = 3000
 FEWEST_READ = 10  # effective draws
 _FEWEST_KEPT = 3000
-_RECENT = 3
+_RECENT = 2
+_MOST_SIEVED, _SIEVED_CALLS = 5_000_000, 1000  # numbers drawn; calls for each dimension
+_COARSE = 0.25  # a tolerance so loose that a lesser mode may go unsketched
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,9 @@ class Effort:
     failures: Failures | None = None
 
 
-def fewest_guides(prior: JointPrior) -> int:
+def fewest_guides(prior: JointPrior, tolerance: float = 0.0) -> int:
     """Return the effective draws from which a posterior can be found again without a search."""
-    return FEWEST_READ + 2 * prior.dims
+    return FEWEST_READ + 2 * prior.dims if tolerance < _COARSE else 3 + prior.dims // 2
 
 
 class OutOfCallsError(Exception):
@@ -108,6 +113,24 @@ class Integral:
         )
         return replace(self, pool=self.pool.plus(Draws(prior, run)))
 
+    def sieved(self, source: Draws, prior: JointPrior, effort: Effort) -> "Integral | None":
+        """Add enough of a run's draws inside a narrowed range, if that costs less than a fit."""
+        reading, sieve = Pool((source,)).read(prior), Sieve(source, prior)
+        if reading.size <= FEWEST_READ / 2:
+            return None
+        count = int(source.count / reading.size / (AIM * min(effort.tolerance, 0.1)) ** 2)
+        calls = count * sieve.share
+        if count > min(_MOST_SIEVED // prior.dims, KEPT_ROWS) or calls > min(
+            _SIEVED_CALLS * prior.dims, effort.max_calls / 2
+        ):
+            return None
+        meter = Meter(self.target(prior, effort.failures), count)
+        sample = weigh(meter, sieve, count, effort.rng)
+        if not sample.estimate.error <= effort.tolerance:
+            return None
+        run = Run(sample, sample.estimate, sample.estimate, Diagnostics(), int(calls))
+        return replace(self, pool=self.pool.plus(Draws(prior, run)))
+
     def covers(self, prior: JointPrior, swept: Collection[str]) -> bool:
         """Say whether a search has already seen every mode that matters under a prior."""
         reading = self.pool.read(prior)
@@ -137,7 +160,7 @@ class Integral:
         if sweeping and effort.max_calls < LEAST_CALLS:
             raise OutOfCallsError
         known = self
-        if reading.size > fewest_guides(prior) and self.covers(prior, swept):
+        if reading.size > fewest_guides(prior, effort.tolerance) and self.covers(prior, swept):
             known = self.refined(prior, self.pool.guide(prior, reading), effort)
             left = effort.max_calls - known.latest.calls
             if not known.latest.diagnostics.problems or left < LEAST_CALLS:

@@ -96,9 +96,10 @@ class Points:
 
     def normal(self, prior: JointPrior, rows: Array) -> Array:
         """Return the normal coordinates that some rows have under another prior."""
-        return np.nan_to_num(self._normal(prior, rows))  # as guides, stray ones do no harm
+        return np.nan_to_num(self.scores(prior, rows))  # as guides, stray ones do no harm
 
-    def _normal(self, prior: JointPrior, rows: Array) -> Array:
+    def scores(self, prior: JointPrior, rows: Array) -> Array:
+        """Do the same, but give NaN where that prior has no such point."""
         own, z = self.z[rows], np.empty((len(rows), prior.dims))
         for name, block in prior.blocks.items():
             old, found = self.prior.blocks[name], own[:, self.prior.columns[name]]
@@ -108,13 +109,13 @@ class Points:
             z[:, prior.columns[name]] = found
         return z
 
-    def _log_proposal(self, run: "Draws") -> Array:
+    def log_proposal(self, run: "Draws") -> Array:
         """Return the density of a run's proposal at these points, in parameter space."""
         if run not in self.proposals:
             logs = self.log_prior(run.prior)
             rows = np.flatnonzero(logs > -np.inf)
             if len(rows):
-                z = self._normal(run.prior, rows)
+                z = self.scores(run.prior, rows)
                 drawn = ~np.isnan(z).any(axis=1)
                 logs[rows[~drawn]], rows, z = -np.inf, rows[drawn], z[drawn]
             if len(rows):
@@ -129,7 +130,7 @@ class Points:
             del self.densities[block]
         for run in set(self.proposals) - set(runs):
             del self.proposals[run]
-        return log_sum_rows(np.array([self._log_proposal(r) + math.log(r.count) for r in runs]))
+        return log_sum_rows(np.array([self.log_proposal(r) + math.log(r.count) for r in runs]))
 
 
 @dataclass(frozen=True, eq=False)

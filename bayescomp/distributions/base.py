@@ -197,7 +197,7 @@ class Distribution:
 
     def _to_normal(self, x: Array) -> Array:
         below, above = self._tails(np.clip(x, *self.support))
-        return np.where(below <= above, ndtri(below), -ndtri(above))
+        return np.copysign(ndtri(np.minimum(below, above)), below - above)
 
     @staticmethod
     def _quantile(tail: Array, upper: bool, *arguments: Array) -> Array:

@@ -19,6 +19,7 @@ from bayescomp.engine.weighing import weigh
 from bayescomp.numerics import Array, log_sum
 
 _ROUNDS = 14
+_LONG, _LOOSE_MARGIN = 100_000, 0.2  # draws; nats a point
 _CROWD = 24  # peaks
 _FUTILE_SHARE = 0.1
 _SUSPICIOUS = 0.7  # a variance of the weights that shows that the fit has the wrong shape
@@ -63,7 +64,7 @@ class Adapter:
         least = max(int(1000 * self._care), dims * dims)
         if self.last is None:
             return least
-        components = len(self.last.pilot.proposal.shapes[0].mixture)
+        components = len(self.last.proposal.shapes[0].mixture)
         least = max(least, 12 * (dims + 2) * components)
         most = max(3000 if self.last.variance < 15 else 6000, 2 * least)
         return int(min(max(least, 1.6 * self.last.pilot.count), most, 20_000))
@@ -98,7 +99,11 @@ class Adapter:
         cloud = cloud.thinned(
             min(2 * self._size(), max(2_000_000 // target.dims, 12_000)), self.rng
         )
-        best, plain, other = fit_shapes(cloud, self.meter, self.rng, self.rich, self.rich)
+        # A short final sample cannot repay a fine fit.
+        fine = self.rich and (self._precise or (self.last is not None and self.last.draws > _LONG))
+        best, plain, other = fit_shapes(
+            cloud, self.meter, self.rng, self.rich, fine, 0 if fine else _LOOSE_MARGIN
+        )
         # A chain of components marks a curved ridge, whose ends no plain mixture would reach.
         if self._precise and not self.rich and len(best.mixture) > 2 * best.mixture.modes():
             self.rich = True
@@ -133,7 +138,7 @@ class Adapter:
         if self.last is not None:  # a costly proposal deserves a long look for what it lacks
             count = max(count, min(self.last.draws // 25, 2 * self.last.pilot.count, 50_000))
         pilot = weigh(self.meter, proposal, max(min(count, self.meter.left // 6), 2), self.rng)
-        trial = Trial(pilot, self.tolerance, modes, pilot.variance)
+        trial = Trial(proposal, pilot, self.tolerance, modes, pilot.variance)
         if pilot.outliers is not None:
             self._absorb(trial)
         walkers = min(int(self._size() * self._care / 3), 1000, self.meter.left // 32)
@@ -191,7 +196,7 @@ class Adapter:
             # While the weights are still improving fast, the fit has not reached its tails.
             improving = number > 0 and trial.cost < 0.6 * least_cost
             least_cost = min(least_cost, trial.cost)
-            settled = _SUSPICIOUS if trial.pilot.proposal.shapes[0].drivers else EASY
+            settled = _SUSPICIOUS if trial.proposal.shapes[0].drivers else EASY
             if improving and self._precise and trial.variance > settled:
                 continue
             cheap = trial.variance < EASY or trial.draws < 20 * trial.pilot.count

@@ -12,8 +12,8 @@ from bayescomp.numerics import Array, effective_size, weighted_quantiles
 _MINOR = 0.07
 
 
-def likely_drivers(x: Array, weights: Array) -> Array:
-    """Return the coordinates along which the others bend or swell most, if beyond chance."""
+def likely_drivers(x: Array, weights: Array, least: float) -> Array:
+    """Return the coordinates along which the others bend or swell most, if by `least` nats."""
     mean, covariance = moments(x, weights)
     t = (x - mean) / (np.sqrt(np.diag(covariance)) + 1e-150)
     white = (x - mean) @ symmetric_whitening(covariance)[0]
@@ -25,7 +25,7 @@ def likely_drivers(x: Array, weights: Array) -> Array:
     np.fill_diagonal(swelling, 0)
     gains = swelling.sum(axis=1) - 0.5 * np.log1p(-np.minimum(explained, 1 - 1e-9))
     best = np.argsort(-gains)[:2]
-    chance = 1.5 * len(gains) / effective_size(weights) + 0.01
+    chance = 1.5 * len(gains) / effective_size(weights) + least
     return best[gains[best] > max(chance, gains[best[0]] / 3)]
 
 

@@ -113,11 +113,13 @@ class _State:
 class _Descent:
     """The two kinds of step from one level to the next."""
 
-    def __init__(self, meter: Meter, live: int, rng: np.random.Generator) -> None:
-        self.base = self.live = live
+    def __init__(self, meter: Meter, live: int, rng: np.random.Generator, lightly: bool) -> None:
+        self.base = live
+        self.live = min(live, max(live // 2, 40 * meter.target.dims)) if lightly else live
         self.rng, self.mixer = rng, Mixer(meter, rng)
         self.reserve = meter.left // 3  # for the measuring step
         self.memory = self.unrest = 0.0
+        self.slid = False
 
     def affordable(self) -> bool:
         return self.mixer.meter.left - self.reserve > 3 * self.live
@@ -135,11 +137,12 @@ class _Descent:
         self.memory = max(self.memory, self.mixer.memory)
         # Every component needs points of its own in each half, or small modes die by chance.
         wanted = 25 * (z.shape[1] + 2) * (self.mixer.components - 1)
+        wanted = max(wanted, self.base if self.mixer.effort == 2 else 0)
         self.live = min(max(self.live, wanted), 6 * self.base)
         drift = _rank_score(values, cloud)
         # Jumps can look accepted while the points shrink away from a funnel's neck, level by level.
         self.unrest = 0.7 * self.unrest + drift
-        self.mixer.wary |= self.unrest > _MOST_UNREST
+        self.mixer.wary = self.slid or self.unrest > (1.5 if self.mixer.wary else _MOST_UNREST)
         return z, values, drift
 
     def refill(self, state: _State) -> _State:
@@ -182,9 +185,14 @@ class _Descent:
         return _State(z, values, level, log_mass, variance, state.dead, drift)
 
 
-def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -> Exploration:
-    """Compress from the survey to the posterior, dropping most live points at each level."""
-    descent, volume = _Descent(meter, live, rng), survey.log_volume
+def explore(
+    meter: Meter, survey: Survey, live: int, rng: np.random.Generator, lightly: bool = False
+) -> Exploration:
+    """Compress from the survey to the posterior, dropping most live points at each level.
+
+    With `lightly`, half the live points serve for as long as the levels are easy to fill.
+    """
+    descent, volume = _Descent(meter, live, rng, lightly), survey.log_volume
     state = _State(survey.z, survey.log_likelihood, Level(), volume.value, volume.error**2)
     state = descent.refill(state) if descent.affordable() else state
     # In many dimensions a few nats of nesting find no more than tempering does, at far more cost.
@@ -202,15 +210,18 @@ def explore(meter: Meter, survey: Survey, live: int, rng: np.random.Generator) -
             # Tempering has met a phase transition, as when a noise level is free. Nested sampling
             # has none, so it takes over from before the trouble began.
             calm = [s for s in tempered if _COOLER * s.level.power < state.level.power]
-            descent.mixer.wary |= state.sliding
+            descent.slid |= state.sliding
+            descent.mixer.wary |= descent.slid
             state, tempered, stint = (calm or tempered[:1])[-1], [], max(2 * stint, _NESTED_DEPTH)
             nested_until = state.log_mass - stint
     parts = [*state.dead, (state.z, state.log_likelihood, state.log_weights)]
     z, values, log_weights = (np.concatenate(part) for part in zip(*parts, strict=True))
     variance = max(state.variance + 1 / state.size - 1 / len(state.z), 0)
+    # In many dimensions the levels' errors do not average out: at 30 the sum scatters twice as far.
+    error = math.sqrt(variance) * min(max(meter.target.dims / 15, 1), 2.5)
     return Exploration(
         cloud=Cloud.weighted(z, values, log_weights).merged(),
-        log_evidence=Estimate(log_sum(log_weights), math.sqrt(variance)),
+        log_evidence=Estimate(log_sum(log_weights), error),
         live=descent.live,
         shortfall=0 if descent.resolved(state) else shortfall(state.log_likelihood, z.shape[1]),
         modes=descent.mixer.modes,

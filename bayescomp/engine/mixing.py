@@ -31,7 +31,7 @@ class Mixer:
         self.warped: Shape | None = None
         self.stale = False
         self.jump_rates = [1.0, 0.0]  # the latest without warps, and with them
-        self.wary = False  # set once the population has been seen to lag behind its level
+        self.wary = False  # set while the population is seen to lag behind its level
         self.components = 1
         self.modes = 1
         self.memory = 0.0
@@ -48,6 +48,7 @@ class Mixer:
             best, plain, _ = fit_shapes(cloud, self.meter, self.rng, warp=True, margin=margin)
             # Points spread by a plain fit flatter it, so warps that have proved better are kept.
             proven = self.warped if self.jump_rates[1] > 1.2 * self.jump_rates[0] else None
+            self.jump_rates[0] *= 1.15  # later levels tend to be plainer, so the proof wears off
             self.warped, self.stale = proven if best is plain else best, False
             self.modes = max(self.modes, plain.mixture.modes())
         else:

@@ -119,7 +119,7 @@ def fit_shapes(
     overlap: bool = False,
     margin: float = 0.0,
 ) -> Fits:
-    """Fit a cloud plainly and, if asked, through warps, which must win by `margin` nats a point."""
+    """Fit a cloud plainly and, if asked, through warps, which must be worth `margin` nats."""
     weights = cloud.weights / cloud.weights.sum()
     target, fold, x = meter.target, None, cloud.z
     if meter.symmetry is not None:  # shuffling restores any labelling that the search has lost
@@ -130,11 +130,11 @@ def fit_shapes(
     x = turn[0].forward(x)[0] if turn else x
     mixture, score = fit_mixture(x, weights)
     plain, warped = Shape(mixture, turn, fold=fold), None
-    warps, y, credit = fit_charted(x, weights, target.charts) if warp else ((), x, 0.0)
+    warps, y, credit = fit_charted(x, weights, target.charts, margin) if warp else ((), x, 0.0)
     if warps:
         behind, warped_score = fit_mixture(y, weights)
         warped = Shape(behind, turn + warps, fold=fold)
-        if warped_score + credit > score + margin:
+        if warped_score + credit > score + margin / 2:
             behind = subdivided(behind, warped_score, y, weights) if overlap else behind
             return Fits(replace(warped, mixture=behind), plain, plain)
     if overlap:

@@ -91,7 +91,7 @@ def _measure(adapter: Adapter, trial: Trial) -> tuple[Sample, Trial, list[Estima
     while True:
         # A sample that failed has shown more of the weights' tail than any pilot.
         count = max(min(max(trial.draws, count), meter.left, meter.budget // 3), 2)
-        sample = weigh(meter, trial.pilot.proposal, count, adapter.rng)
+        sample = weigh(meter, trial.proposal, count, adapter.rng)
         attempts.append(sample.log_evidence)
         hopeless = sample.outliers is None or meter.left < count + 10_000
         if hopeless or len(attempts) == _MAX_MEASUREMENTS:

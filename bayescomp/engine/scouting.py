@@ -23,7 +23,7 @@ def _outliers(
     meter: Meter, cloud: Cloud, trial: Trial, usual: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return high points that the proposal badly underrates, and their log posterior."""
-    dims, main = meter.target.dims, trial.pilot.proposal.shapes[0]
+    dims, main = meter.target.dims, trial.proposal.shapes[0]
     # A spike at the heart of a broad mode shows as a huge weight at that mode's centre.
     centres = main.backward(main.mixture.means[:64], rng)
     z = np.concatenate([centres, cloud.z])
@@ -77,7 +77,8 @@ def new_peaks(
     if trial.pilot.outliers is None or meter.left < 1000 or dims > _MOST_DIMENSIONS:
         return peaks
     lowest = weighted_quantiles(cloud.log_posterior, cloud.weights, np.array([0.02]))[0]
-    usual = math.log(10 + 5 * min(trial.variance, 4))
+    doubt = trial.pilot.log_evidence.value - trial.least_log_evidence
+    usual = math.log(10 + 5 * min(trial.variance, 4)) - doubt / 2
 
     def known(z: Array, heights: Array) -> Array:
         return (heights > lowest) & (trial.log_ratios(z, heights) < usual)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescomp.engine.cloud import Cloud
+from bayescomp.engine.proposal import Proposal
 from bayescomp.engine.weighing import Sample
 from bayescomp.numerics import Array
 
@@ -23,6 +24,7 @@ class Trial:
         thin_share: Share of the posterior where the proposal is too thin; 1 if it was not checked.
     """
 
+    proposal: Proposal
     pilot: Sample
     tolerance: float
     modes: int
@@ -64,7 +66,7 @@ class Trial:
 
     def log_ratios(self, z: Array, log_posterior: Array) -> Array:
         """Return the log of posterior over proposal."""
-        return log_posterior - self.pilot.proposal.log_density(z) - self.pilot.log_evidence.value
+        return log_posterior - self.proposal.log_density(z) - self.pilot.log_evidence.value
 
     def is_thin(self, z: Array, log_posterior: Array) -> Array:
         return self.log_ratios(z, log_posterior) > math.log(self._heavy)

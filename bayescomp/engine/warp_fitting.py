@@ -55,8 +55,11 @@ def _fit_marginals(x: Array, weights: Array) -> tuple[Marginals, int]:
     return Marginals(np.array(columns, int), np.array(all_knots), scores), count * len(columns)
 
 
-def fit_warps(x: Array, weights: Array) -> Warped:
-    """Return warps, the warped points, and what the warps add to the expected log density."""
+def fit_warps(x: Array, weights: Array, margin: float) -> Warped:
+    """Return warps, the warped points, and what the warps add to the expected log density.
+
+    Bends that promise well under `margin`, in nats a point, are not tried.
+    """
     weights = weights / weights.sum()
     dims, size = x.shape[1], effective_size(weights)
     warps: list[Warp] = []
@@ -88,7 +91,9 @@ def fit_warps(x: Array, weights: Array) -> Warped:
         rivals.append(((raw,), raw_count))
     for _ in range(min(2 * dims - 2, _MAX_BENDS if dims <= 40 else 2)):
         bends = [
-            b for driver in likely_drivers(x, weights) for b in fit_bends(x, weights, int(driver))
+            b
+            for driver in likely_drivers(x, weights, 0.01 + margin / 2)
+            for b in fit_bends(x, weights, int(driver))
         ]
         if not bends or not adopt([*rivals, *(((bend,), count) for bend, count in bends)]):
             break
@@ -101,7 +106,7 @@ def fit_warps(x: Array, weights: Array) -> Warped:
     return tuple(warps), x, credit
 
 
-def fit_charted(x: Array, weights: Array, charts: Sequence[Warp]) -> Warped:
+def fit_charted(x: Array, weights: Array, charts: Sequence[Warp], margin: float) -> Warped:
     """Do as `fit_warps` does, from the best chart, from the points as they are, or from both."""
 
     def score(option: Warped) -> float:
@@ -119,6 +124,6 @@ def fit_charted(x: Array, weights: Array, charts: Sequence[Warp]) -> Warped:
     lead = score(starts[0]) - score(plain) if starts else -math.inf
     options: list[Warped] = []
     for start in starts * (lead > -2) + [plain] * (lead < -0.15):
-        warps, y, credit = fit_warps(start[1], weights)
+        warps, y, credit = fit_warps(start[1], weights, margin)
         options.append((start[0] + warps, y, start[2] + credit))
     return max(options, key=score)

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from bayescomp.engine.cloud import Cloud
-from bayescomp.engine.proposal import Proposal
 from bayescomp.engine.target import Meter
 from bayescomp.numerics import (
     Array,
@@ -18,15 +18,22 @@ from bayescomp.numerics import (
 )
 
 _KEPT_ELEMENTS = 5_000_000  # bounds the memory that a result holds
-_KEPT_ROWS = 250_000
+KEPT_ROWS = 250_000
 _BLOCK = 8192
+
+
+class Density(Protocol):
+    """What can be drawn from, and evaluated exactly."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array: ...
+    def log_density(self, z: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
 class Sample:
     """Independent draws from a proposal. A very long sample keeps only its first rows."""
 
-    proposal: Proposal
+    proposal: Density
     z: Array
     log_likelihood: Array
     log_weights: Array
@@ -79,9 +86,9 @@ def pareto_k(weights: Array) -> float:
     return float(np.log1p(-rate * excess).mean())
 
 
-def weigh(meter: Meter, proposal: Proposal, count: int, rng: np.random.Generator) -> Sample:
+def weigh(meter: Meter, proposal: Density, count: int, rng: np.random.Generator) -> Sample:
     """Draw `count` points and weigh them."""
-    rows = min(count, _KEPT_ROWS, _KEPT_ELEMENTS // meter.target.dims)
+    rows = min(count, KEPT_ROWS, _KEPT_ELEMENTS // meter.target.dims)
     z = np.empty((rows, meter.target.dims))
     log_likelihood, log_weights = np.empty(count), np.empty(count)
     heavy = []

@@ -1,25 +1,17 @@
 """The likelihood calls that one hypothesis's sweeps may spend."""
 
-import numpy as np
+from functools import partial
 
 from bayescomp.analysis.integral import LEAST_CALLS, Effort
 from bayescomp.analysis.measurement import Measurement, effort_for
 from bayescomp.analysis.settings import DEFAULT_MAX_CALLS, Settings
 from bayescomp.declare.failures import Failures
-from bayescomp.engine.explore import Exploration, explore
-from bayescomp.engine.survey import Survey
-from bayescomp.engine.target import Meter
+from bayescomp.engine.explore import explore
 
 # A widened prior can be far harder than the declared one, and nobody asked for these runs.
 _TIMES_UNASKED, _CALLS_UNASKED = 20, 2_000_000
 _SMALL_RUN = 40_000
-
-
-def _explore_lightly(
-    meter: Meter, survey: Survey, live: int, rng: np.random.Generator
-) -> Exploration:
-    """Descend with fewer points. The survey is as large, and a doubtful run is repeated in full."""
-    return explore(meter, survey, min(live, max(live // 2, 40 * meter.target.dims)), rng)
+_LIGHTLY = partial(explore, lightly=True)
 
 
 class Purse:
@@ -52,4 +44,4 @@ class Purse:
     def effort(self, tolerance: float, times: float = 8) -> Effort:
         """Return the effort of one more run, which always explores with the batch engine."""
         calls = int(min(self.left, times * self._usual))
-        return Effort(self.rng, tolerance, calls, self._search, _explore_lightly, self._failures)
+        return Effort(self.rng, tolerance, calls, self._search, _LIGHTLY, self._failures)

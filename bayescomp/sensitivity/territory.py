@@ -132,7 +132,12 @@ class Territory:
             coarse = self.known.pool.read(prior).log_evidence.error > effort.tolerance
             if coarse and self._whole.suffices(prior, effort.tolerance, ()):
                 return self.known, self._whole.pool.read(prior)
-            best, guides = self.glance(prior), fewest_guides(prior)
+            vector = any(prior.blocks[name].size > 1 for name in differing(self.declared, prior))
+            if coarse and vector and self._whole.covers(prior, ()):
+                sieved = self.known.sieved(self._whole.pool.members[-1], prior, effort)
+                if sieved is not None:
+                    return sieved.settle(prior, effort, sweeping=True)
+            best, guides = self.glance(prior), fewest_guides(prior, effort.tolerance)
             if self.known.pool.read(prior).size <= guides < best.size and not self.purse.empty:
                 known = self.known.refined(prior, self._whole.pool.guide(prior, best), effort)
                 left = replace(effort, max_calls=effort.max_calls - known.latest.calls)
