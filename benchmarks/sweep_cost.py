@@ -13,7 +13,7 @@ from .options import command_parser
 from .problems import REAL, STANDARD
 
 TARGETS = {"likelihood calls": 3, "CPU time": 4}
-USUAL = [name for name in STANDARD | REAL if name != "gaussian-100"]
+USUAL = list(STANDARD | REAL)
 
 
 def _calls(result: bc.Comparison) -> int:
