@@ -168,3 +168,20 @@ def test_stretched_shares_are_normalised():
     x = base.from_normal(np.random.default_rng(0).standard_normal((20_000, 2)))
     ratios = np.exp(StretchedShares(base, 0.6).log_density(x) - base.log_density(x))
     assert abs(ratios.mean() - 1) < 4 * ratios.std() / len(ratios) ** 0.5
+
+
+def test_scalars_of_one_family_are_transformed_together_as_they_are_alone():
+    priors = {
+        "a": bc.Uniform(-1, 3),
+        "b": bc.Gamma(2, 3),
+        "c": lambda a, b: bc.Normal(a, b),
+        "d": bc.Uniform(0, 1e-9),
+        "e": bc.Gamma(0.1, 50),
+        "f": bc.Uniform(5, 6, shape=2),
+    }
+    prior = bc.Hypothesis("h", priors, log_likelihood=lambda **_: 0.0).prior
+    z = 4 * np.random.default_rng(0).standard_normal((50, prior.dims))
+    values = prior.values(z)
+    assert list(values) == list(priors)
+    for name, block in prior.blocks.items():
+        np.testing.assert_array_equal(values[name], block.values(z[:, prior.columns[name]], values))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import bayescomp as bc
 from benchmarks.problems import PROBLEMS
@@ -68,6 +68,55 @@ def test_any_linear_gaussian_model(dims, log_noise, offset, seed):
         "h", priors, model=lambda beta: bc.Normal(beta @ design, noise), observed=y
     )
     assert_agrees(bc.evidence(hypothesis, seed=seed).log_evidence, exact)
+
+
+def polynomial(terms, noise, width):
+    """A regression with unknown noise on simulated data, and its ln Z by quadrature."""
+    x = np.linspace(1, 10, 30)
+    powers = np.vander(x, terms, increasing=True).T
+    y = 1 + 2 * x - 0.3 * x**2 + np.random.default_rng(0).normal(0, noise, 30)
+    axes, sizes, _ = np.linalg.svd(powers.T)
+    spreads = np.hypot(
+        width * np.pad(sizes, (0, 30 - terms)), np.geomspace(1e-3, 100, 4000)[:, None]
+    )
+    exact = special.logsumexp(log_normal(y @ axes, 0, spreads).sum(axis=1)) - math.log(4000)
+    priors = {"b": bc.Normal(0, width, shape=terms), "sd": bc.LogUniform(1e-3, 100)}
+    return bc.Hypothesis(
+        "h", priors, model=lambda b, sd: bc.Normal(b @ powers, sd), observed=y
+    ), exact
+
+
+@pytest.mark.parametrize(("terms", "noise", "width"), [(4, 0.05, 100), (6, 0.2, 10)])
+def test_the_search_follows_an_unknown_noise_level_to_the_posterior(terms, noise, width):
+    hypothesis, exact = polynomial(terms, noise, width)
+    result = bc.evidence(hypothesis, seed=0)
+    assert_agrees(result.log_evidence, exact)
+    # Points that shrink away from the funnel's neck stop 30 to 150 nats short.
+    assert abs(result.nested_log_evidence.value - exact) < 6
+
+
+def test_a_thousand_modes():
+    def log_likelihood(x):
+        return 150 * (np.cos(2 * np.pi * x) - 1).sum(axis=-1)
+
+    hypothesis = bc.Hypothesis(
+        "h", {"x": bc.Uniform(0.5, 32.5, shape=2)}, log_likelihood=log_likelihood
+    )
+    result = bc.evidence(hypothesis, seed=0)
+    assert result.reliable and result.diagnostics.modes > 900 and result.calls < 2e6
+    assert_agrees(result.log_evidence, 2 * math.log(special.i0e(150)))
+
+
+def test_a_ridge_pressed_against_a_bound_does_not_run_low():
+    def log_likelihood(a, b):
+        return log_normal(a + b, 0, 0.01) + log_normal(b, -0.7, 0.3)
+
+    priors = {"a": bc.Uniform(-5, 5), "b": bc.Uniform(-1, 1)}
+    exact = math.log(np.diff(stats.norm.cdf([-1, 1], -0.7, 0.3))[0] / 20)
+    hypothesis = bc.Hypothesis("h", priors, log_likelihood=log_likelihood)
+    found = [bc.evidence(hypothesis, seed=seed).log_evidence for seed in range(12)]
+    assert_calibrated(found, exact)
+    assert abs(np.mean([(e.value - exact) / e.error for e in found])) < 4 / math.sqrt(12)
 
 
 def test_components_named_by_number_are_found_in_every_order():

@@ -12,6 +12,8 @@ import bayescomp as bc
 from bayescomp.declare.charts import Chart, charts
 from bayescomp.declare.prior import joint_prior
 from bayescomp.engine.cloud import Cloud
+from bayescomp.engine.fitting import fit_mixture
+from bayescomp.engine.mixture import TAIL_DEGREES, TAIL_SCALE, Mixture
 from bayescomp.engine.moves import POSTERIOR, Walkers, blind_step, ridge_step, slide
 from bayescomp.engine.proposal import fit_shapes
 from bayescomp.engine.symmetry import Relabelling
@@ -56,7 +58,7 @@ def fitted(make, rng, **target):
     z = make(rng.standard_normal((4000, 3)))
     meter = Meter(Target(3, lambda z: np.zeros(len(z)), **target), 1 << 30)
     meter.symmetry = next(iter(target.get("relabellings", ())), None)
-    return fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True)[0], meter
+    return fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True).best, meter
 
 
 CUBE = joint_prior({"x": bc.Uniform(0, 1, shape=3)})
@@ -93,6 +95,44 @@ def test_a_shapes_density_is_that_of_its_draws(case):
     ratio = np.exp(inner.log_density(z) - shape.log_density(z)) * inside
     share = (np.abs(inner.draw(40_000, rng)).max(axis=1) < 1e3).mean()
     assert abs(ratio.mean() - share) < 4 * np.hypot(ratio.std(), (share - share**2) ** 0.5) / 200
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.integers(1, 40), st.integers(1, 20), st.sampled_from([0, 0.15, 1]), st.integers(0, 2**32))
+def test_a_mixtures_density_is_scipys(dims, count, tails, seed):
+    rng = np.random.default_rng(seed)
+    scales = 10 ** rng.uniform(-4, 1, (count, 1, 1))
+    factors = scales * (np.eye(dims) + np.tril(rng.normal(0, 0.1, (count, dims, dims)), -1))
+    mixture = Mixture(rng.dirichlet(np.ones(count)), rng.normal(size=(count, dims)), factors)
+    x = np.concatenate([mixture.draw(20, rng, tails), rng.normal(0, 100, (5, dims))])
+    logs, shares = [], []
+    for weight, mean, factor in zip(mixture.weights, mixture.means, factors, strict=True):
+        shape = factor @ factor.T
+        heavy = stats.multivariate_t(mean, TAIL_SCALE**2 * shape, TAIL_DEGREES)
+        logs += [stats.multivariate_normal(mean, shape).logpdf(x), heavy.logpdf(x)]
+        shares += [weight * (1 - tails), weight * tails]
+    exact = special.logsumexp(logs, b=np.array(shares)[:, None], axis=0)
+    np.testing.assert_allclose(mixture.log_density(x, tails), exact, rtol=1e-7, atol=1e-6)
+
+
+def test_independent_ridges_are_straightened_one_by_one_and_not_folded():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0.5, 0.4, (3000, 3))
+    z = np.c_[x, x**2 + 0.02 * rng.standard_normal(x.shape)]
+    meter = Meter(Target(6, lambda z: np.zeros(len(z))), 0)
+    meter.symmetry = Relabelling(np.arange(6).reshape(2, 3).T)
+    shape = fit_shapes(Cloud.even(z, np.zeros(len(z))), meter, rng, warp=True).best
+    entropy = 3 * (stats.norm(0, 0.4).entropy() + stats.norm(0, 0.02).entropy())
+    assert shape.fold is None and shape.drivers == [0, 1, 2]
+    assert shape.log_density(z).mean() > -entropy - 0.15
+
+
+def test_a_lattice_of_modes_under_a_normal_envelope_is_parted():
+    rng = np.random.default_rng(0)
+    u = (rng.integers(40, size=(3000, 1)) + rng.normal(0.5, 0.03, (3000, 1))) / 40
+    z = special.ndtri(u)
+    exact = log_standard_normal(z).mean() - stats.norm(0, 0.03).entropy()  # one Gaussian: 2.1 less
+    assert fit_mixture(z, np.ones(3000))[0].log_density(z).mean() > exact - 0.1
 
 
 @pytest.mark.parametrize("move", ["blind", "ridge", "slide"])

@@ -8,10 +8,11 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayescomp as bc
+from bayescomp.analysis.integral import Effort, Integral
 from benchmarks.comparisons import comparisons
 from benchmarks.sweep_accuracy import largest_error, pulls, swept_points
 
-from .known import log_normal
+from .known import assert_calibrated, log_normal
 
 POINT = bc.Hypothesis("point", {}, log_likelihood=lambda: -3.0)
 SCORES = np.linspace(-8, 8, 8001)
@@ -116,6 +117,25 @@ CASES = {
 def test_every_point_agrees_with_quadrature(case):
     hypothesis, exact = separable(**CASES[case])
     check(bc.compare([hypothesis, POINT], seed=1), exact)
+
+
+def test_a_narrowed_vector_is_topped_up_from_the_declared_proposal(monkeypatch):
+    sieved, sieve = [], Integral.sieved
+    monkeypatch.setattr(Integral, "sieved", lambda *a: sieved.append(sieve(*a)) or sieved[-1])
+    free, exact = separable(x=(bc.Uniform(-10, 10, shape=8), bell(np.linspace(-1.1, 1.1, 8), 0.3)))
+    check(bc.compare([free, POINT], seed=0), exact)
+    assert any(sieved)
+
+
+def test_a_sieves_draws_have_its_density_and_its_error_is_the_right_size():
+    free, exact = separable(x=(bc.Uniform(-3, 3, shape=4), bell(0.5, 0.4)))
+    measurement = bc.evidence(free, seed=0).live()
+    prior = free.with_priors({"x": bc.Uniform([-1, 0, 0.6, -3], [0.4, 2, 3, 0.3])}).prior
+    source, found = measurement.pool.members[0], []
+    for seed in range(30):
+        effort = Effort(np.random.default_rng(seed), 0.04, 10**6)
+        found.append(measurement.integral.sieved(source, prior, effort).latest.log_evidence)
+    assert_calibrated(found, exact(prior))
 
 
 def test_a_changed_comparison_sweeps_about_its_new_priors():
