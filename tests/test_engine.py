@@ -95,6 +95,20 @@ def test_the_search_follows_an_unknown_noise_level_to_the_posterior(terms, noise
     assert abs(result.nested_log_evidence.value - exact) < 6
 
 
+@pytest.mark.parametrize(("dims", "broad", "narrow"), [(3, 0.6, 0.06), (10, 0.5, 0.3)])
+def test_a_narrow_mode_beside_a_broad_one_is_found(dims, broad, narrow):
+    def log_likelihood(x):
+        return np.logaddexp(log_normal(x, 0, broad).sum(-1), log_normal(x, 1.5, narrow).sum(-1))
+
+    hypothesis = bc.Hypothesis(
+        "h", {"x": bc.Uniform(-10, 10, shape=dims)}, log_likelihood=log_likelihood
+    )
+    exact = math.log(2 / 20**dims)
+    misses = [bc.evidence(hypothesis, seed=s).log_evidence.value - exact for s in range(8)]
+    # Its foothills are hit by chance, so a run may miss them. Live points alone mostly lose it.
+    assert sum(abs(miss) < 0.04 for miss in misses) >= 6
+
+
 def test_a_thousand_modes():
     def log_likelihood(x):
         return 150 * (np.cos(2 * np.pi * x) - 1).sum(axis=-1)

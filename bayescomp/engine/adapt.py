@@ -15,7 +15,7 @@ from bayescomp.engine.scouting import MOST_PEAKS, new_peaks
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
 from bayescomp.engine.trial import EASY, Trial
-from bayescomp.engine.weighing import weigh
+from bayescomp.engine.weighing import Sample, weigh
 from bayescomp.numerics import Array, log_sum
 
 _ROUNDS = 14
@@ -25,13 +25,24 @@ _FUTILE_SHARE = 0.1
 _SUSPICIOUS = 0.7  # a variance of the weights that shows that the fit has the wrong shape
 
 
-def _guarded(shape: Shape, mean: Array, covariance: Array) -> Shape:
+def _short_axes(shape: Shape, mean: Array, covariance: Array, pilot: Sample) -> list[int]:
+    """Return the warped coordinates along which a pilot's heavy weights lay far out."""
+    drawn = pilot.cloud()
+    squares = (shape.forward(drawn.z)[0] - mean) ** 2 / (np.diag(covariance) + 1e-300)
+    reach = np.average(squares, axis=0, weights=drawn.weights**2)
+    return [int(axis) for axis in np.argsort(-reach)[:3] if reach[axis] > 1.7]
+
+
+def _guarded(shape: Shape, mean: Array, covariance: Array, pilot: Sample | None) -> Shape:
     """Add margins to a fitted shape: missing mass costs far more than spare draws."""
     mixture = shape.mixture
     mixture = replace(mixture, weights=0.85 * mixture.weights + 0.15 / len(mixture))
-    if shape.drivers:
+    axes = shape.drivers
+    if pilot is not None and len(mixture) <= 2 and len(mean) > 6:
+        axes = sorted({*axes, *_short_axes(shape, mean, covariance, pilot)})
+    if axes:
         # Student-t tails are thin along any one of many axes, so ridges get their own extension.
-        along = covariance[shape.drivers] / np.sqrt(np.diag(covariance)[shape.drivers])[:, None]
+        along = covariance[axes] / np.sqrt(np.diag(covariance)[axes])[:, None]
         factors = cholesky(covariance + 3 * along[:, :, None] * along[:, None, :])
         ridges = Mixture(np.full(len(along), 1 / len(along)), mean + 0 * along, factors)
         mixture = joined([mixture, ridges], [0.85, 0.15])
@@ -97,7 +108,7 @@ class Adapter:
         # A slightly flattened posterior has tails that follow its own ridges.
         cloud = self.cloud.flattened(1 - 0.3 / math.sqrt(target.dims + 1)).capped()
         cloud = cloud.thinned(
-            min(2 * self._size(), max(2_000_000 // target.dims, 12_000)), self.rng
+            min(2 * self._size(), 12_000 if target.dims < 60 else 20_000), self.rng
         )
         # A short final sample cannot repay a fine fit.
         fine = self.rich and (self._precise or (self.last is not None and self.last.draws > _LONG))
@@ -110,7 +121,7 @@ class Adapter:
             best, plain, other = fit_shapes(cloud, self.meter, self.rng, warp=True, overlap=True)
         mean, covariance = moments(best.forward(cloud.z)[0], cloud.weights)
         parts = [
-            (0.9, _guarded(best, mean, covariance)),
+            (0.9, _guarded(best, mean, covariance, self.last.pilot if self.last else None)),
             (0.02, Shape(Mixture.standard(target.dims))),
         ]
         if other is not None:  # warps carry a ridge on past its last points, up to any bound

@@ -1,17 +1,15 @@
 """Picks out survey points that stand on hills of their own."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from bayescomp.engine.cloud import Cloud
-from bayescomp.engine.fitting import fit_gaussian
 from bayescomp.engine.peaks import Known, log_posterior
+from bayescomp.engine.strays import oddly_high
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
-from bayescomp.engine.warps import Warp
 from bayescomp.numerics import Array, log_standard_normal
 
 _CLIMBERS = 48
@@ -34,17 +32,6 @@ def _nearest_better(z: Array, rows: Array, tree: cKDTree | None) -> Array:
     return nearest
 
 
-def _oddly_high(z: Array, log_likelihood: Array, cloud: Cloud, charts: Sequence[Warp]) -> Array:
-    """Return the rows that fit far better than others at the same distance from the posterior."""
-    points, known = (charts[0].forward(x)[0] if charts else x for x in (z, cloud.z))
-    order = np.argsort(-fit_gaussian(known, cloud.weights).log_density(points))
-    rings = order[: len(z) // 64 * 64].reshape(-1, 64)
-    middle, upper = np.quantile(log_likelihood[rings], [0.5, 0.85], axis=1, keepdims=True)
-    scores = ((log_likelihood[rings] - middle) / (upper - middle + 0.1)).ravel()
-    top = np.argsort(-scores)[: len(z) // 256]
-    return rings.ravel()[top[scores[top] > 2]]
-
-
 def hilltops(
     meter: Meter, survey: Survey, cloud: Cloud, known: Known, search: float
 ) -> tuple[Array, Array]:
@@ -60,7 +47,7 @@ def hilltops(
     if tree is not None:
         rows = rows[tree.query(z[1:], k=2 * dims + 1)[1].min(axis=1) >= rows]
     else:  # neighbours are too costly to find for every point
-        odd = _oddly_high(z, survey.log_likelihood[order], cloud, meter.target.charts)
+        odd = oddly_high(z, survey.log_likelihood[order], cloud, meter.target.charts, 2)
     rows = np.union1d(rows[: 16 * most], odd[odd > 0])
     rows = rows[~known(z[rows], heights[rows])]
     tops = np.zeros(1, int)

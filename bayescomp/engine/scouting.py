@@ -1,6 +1,7 @@
 """Decides where to climb from, and which summits matter."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from bayescomp.engine.cloud import Cloud
 from bayescomp.engine.fitting import fit_gaussian
 from bayescomp.engine.hilltops import hilltops, survey_spacing
 from bayescomp.engine.peaks import Known, Peaks, climb, distinct
+from bayescomp.engine.strays import strays
 from bayescomp.engine.survey import Survey
 from bayescomp.engine.target import Meter
 from bayescomp.engine.trial import Trial
@@ -76,17 +78,21 @@ def new_peaks(
     peaks = Peaks.none(dims)
     if trial.pilot.outliers is None or meter.left < 1000 or dims > _MOST_DIMENSIONS:
         return peaks
-    lowest = weighted_quantiles(cloud.log_posterior, cloud.weights, np.array([0.02]))[0]
+    lowest, high = weighted_quantiles(cloud.log_posterior, cloud.weights, np.array([0.02, 0.7]))
     doubt = trial.pilot.log_evidence.value - trial.least_log_evidence
     usual = math.log(10 + 5 * min(trial.variance, 4)) - doubt / 2
 
-    def known(z: Array, heights: Array) -> Array:
-        return (heights > lowest) & (trial.log_ratios(z, heights) < usual)
+    def known(z: Array, heights: Array, above: float = lowest) -> Array:
+        return (heights > above) & (trial.log_ratios(z, heights) < usual)
 
+    spread = fit_gaussian(cloud.z, cloud.weights).factors[0]
+    if survey is not None and trial.modes == 1:  # with more modes, there will be more searches
+        inner = partial(known, above=high)  # a stray may start on the known mode's own flank
+        peaks += climb(meter, *strays(meter, cloud, inner, search, rng), 0.1 * spread, inner)
     if outliers:
-        inner = 0.03 * fit_gaussian(cloud.z, cloud.weights).factors[0]
-        peaks += climb(meter, *_outliers(meter, cloud, trial, usual, rng), inner, known)
+        peaks += climb(meter, *_outliers(meter, cloud, trial, usual, rng), 0.03 * spread, known)
     if survey is not None:
         peaks += _from_survey(meter, survey, cloud, known, search, trial)
+    peaks = distinct(peaks)
     heavy = peaks.log_masses > trial.least_log_evidence - 8 - math.log(max(len(peaks) / 10, 1))
     return peaks[heavy & (trial.log_ratios(peaks.z, peaks.heights) > usual)]

@@ -1,5 +1,6 @@
 """What the engine integrates, and the count of what that has cost."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from bayescomp.engine.symmetry import Relabelling
 from bayescomp.engine.warps import Warp
 from bayescomp.numerics import Array
 
+_RECENT_ROWS = 32_000
 OUTSIDE = 1e9  # the coordinate of a proposed point that lies beyond the bounds of the prior
 
 
@@ -32,13 +34,19 @@ class Target:
 
 
 class Meter:
-    """Calls a target and keeps count against a budget."""
+    """Calls a target and keeps count against a budget.
+
+    Attributes:
+        recent: The latest batches, with their ln L.
+    """
 
     def __init__(self, target: Target, budget: int) -> None:
         self.target = target
         self.budget = budget
         self.calls = 0
         self.symmetry: Relabelling | None = None
+        self.recent: deque[tuple[Array, Array]] = deque()
+        self._recent_rows = 0
 
     @property
     def left(self) -> int:
@@ -57,7 +65,14 @@ class Meter:
                 return
 
     def __call__(self, z: Array) -> Array:
-        self.calls += len(z)
+        self.calls, self._recent_rows = self.calls + len(z), self._recent_rows + len(z)
+        found = self._log_likelihood(z)
+        self.recent.append((z, found.copy()))
+        while self._recent_rows > _RECENT_ROWS:
+            self._recent_rows -= len(self.recent.popleft()[0])
+        return found
+
+    def _log_likelihood(self, z: Array) -> Array:
         if len(z) and not np.abs(z).max() < OUTSIDE:
             inside, out = np.abs(z).max(axis=1) < OUTSIDE, np.full(len(z), -np.inf)
             out[inside] = self.target.log_likelihood(z[inside]) if inside.any() else 0
