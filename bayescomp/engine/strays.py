@@ -33,7 +33,8 @@ def oddly_high(
     order = np.argsort(-fit_gaussian(known, cloud.weights).log_density(points))
     rings = order[: len(z) // 64 * 64].reshape(-1, 64)
     middle, upper = np.sort(log_likelihood[rings], axis=1)[:, [32, 54]].T[:, :, None]
-    scores = ((log_likelihood[rings] - middle) / (upper - middle + 0.1)).ravel()
+    with np.errstate(over="ignore"):  # above a floor such as -1e308
+        scores = ((log_likelihood[rings] - middle) / (upper - middle + 0.1)).ravel()
     odd = np.flatnonzero(scores > least)
     return rings.ravel()[odd[np.argsort(-scores[odd])[: len(z) // 256]]]
 
