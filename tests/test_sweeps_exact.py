@@ -127,13 +127,24 @@ def test_a_narrowed_vector_is_topped_up_from_the_declared_proposal(monkeypatch):
     assert any(sieved)
 
 
-def test_a_sieves_draws_have_its_density_and_its_error_is_the_right_size():
-    free, exact = separable(x=(bc.Uniform(-3, 3, shape=4), bell(0.5, 0.4)))
+def slab(top):
+    return bc.Mixture([0, bc.Uniform(0, top)], [0.5, 0.5], shape=4)
+
+
+@pytest.mark.parametrize(
+    ("declared", "narrowed"),
+    [
+        (bc.Uniform(-3, 3, shape=4), bc.Uniform([-1, 0, 0.6, -3], [0.4, 2, 3, 0.3])),
+        (slab(3), slab(1)),
+    ],
+)
+def test_a_sieves_draws_have_its_density_and_its_error_is_the_right_size(declared, narrowed):
+    free, exact = separable(x=(declared, bell(0.5, 0.4)))
     measurement = bc.evidence(free, seed=0).live()
-    prior = free.with_priors({"x": bc.Uniform([-1, 0, 0.6, -3], [0.4, 2, 3, 0.3])}).prior
+    prior = free.with_priors({"x": narrowed}).prior
     source, found = measurement.pool.members[0], []
     for seed in range(30):
-        effort = Effort(np.random.default_rng(seed), 0.04, 10**6)
+        effort = Effort(np.random.default_rng(seed), 0.07, 10**6)
         found.append(measurement.integral.sieved(source, prior, effort).latest.log_evidence)
     assert_calibrated(found, exact(prior))
 

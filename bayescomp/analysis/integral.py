@@ -120,9 +120,8 @@ class Integral:
             return None
         count = int(source.count / reading.size / (AIM * min(effort.tolerance, 0.1)) ** 2)
         calls = count * sieve.share
-        if count > min(_MOST_SIEVED // prior.dims, KEPT_ROWS) or calls > min(
-            _SIEVED_CALLS * prior.dims, effort.max_calls / 2
-        ):
+        most_calls = min(_SIEVED_CALLS * prior.dims, effort.max_calls / 2)
+        if count > min(_MOST_SIEVED // prior.dims, KEPT_ROWS) or calls > most_calls:
             return None
         meter = Meter(self.target(prior, effort.failures), count)
         sample = weigh(meter, sieve, count, effort.rng)

@@ -28,7 +28,9 @@ class Sieve:
         old, ends = self.source.prior, np.full((2, self.prior.dims), np.inf) * [[-1], [1]]
         for name in differing(old, self.prior):
             block, new = old.blocks[name], self.prior.blocks[name]
-            if not (block.parents or new.parents or block.example.event_dims):
+            # A spike on an end spans many scores, so only a density's ends mark a cut.
+            plain = block.example.continuous and not block.example.event_dims
+            if plain and not (block.parents or new.parents):
                 for row, end in zip(ends, new.example.support, strict=True):
                     x = np.broadcast_to(end, block.shape)
                     row[old.columns[name]] = block.example.to_normal(x).ravel()

@@ -206,13 +206,14 @@ def explore(
             continue
         tempered.append(state)
         state = descent.raise_power(state)
+        while len(tempered) > 1 and _COOLER * tempered[1].level.power < state.level.power:
+            del tempered[0]
         if state.in_transition:
             # Tempering has met a phase transition, as when a noise level is free. Nested sampling
             # has none, so it takes over from before the trouble began.
-            calm = [s for s in tempered if _COOLER * s.level.power < state.level.power]
             descent.slid |= state.sliding
             descent.mixer.wary |= descent.slid
-            state, tempered, stint = (calm or tempered[:1])[-1], [], max(2 * stint, _NESTED_DEPTH)
+            state, tempered, stint = tempered[0], [], max(2 * stint, _NESTED_DEPTH)
             nested_until = state.log_mass - stint
     parts = [*state.dead, (state.z, state.log_likelihood, state.log_weights)]
     z, values, log_weights = (np.concatenate(part) for part in zip(*parts, strict=True))

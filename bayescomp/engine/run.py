@@ -175,7 +175,9 @@ def integrate(
     settled = explorations[0].finished and not adapter.surprised
     settled = settled and not _suspect(explorations[0], trial)
     # Search again, each time harder, until a search finds nothing that the proposal lacks.
-    fruitless, fruitful = 0, 2 if adapter.surprised and _MANY <= trial.modes < _COUNTLESS else 0
+    # Many modes, some found only by climbing, count as a run of finds already.
+    fruitful = 2 if adapter.surprised and _MANY <= trial.modes < _COUNTLESS else 0
+    fruitless = 0
     while not settled and len(explorations) < _MAX_EXPLORATIONS and meter.left > 3 * cost:
         before, scale = meter.calls, min(2 ** (len(explorations) - 1), 8)
         survey = survey_prior(meter, search * min(scale, 4), rng)

@@ -55,11 +55,8 @@ def _from_survey(
         lesser = log_sum(np.sort(new.log_masses)[:-_FEW])
         whole = max(trial.least_log_evidence, log_sum(peaks.log_masses))
         affordable = _GROWTH * (meter.calls - before) < meter.left
-        if (
-            lesser < whole + math.log(trial.allowed_thin)
-            or len(tried) > MOST_PEAKS
-            or not affordable
-        ):
+        exhausted = lesser < whole + math.log(trial.allowed_thin) or len(tried) > MOST_PEAKS
+        if exhausted or not affordable:
             return peaks
         search *= _GROWTH
 

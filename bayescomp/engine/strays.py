@@ -60,7 +60,8 @@ def strays(
     _look_around(meter, cloud, search, rng)
     z, values = (np.concatenate(part) for part in zip(*meter.recent, strict=True))
     z, values = z[values > -np.inf], values[values > -np.inf]
-    rows = oddly_high(z, values, cloud, meter.target.charts, _SCORE) if len(z) else []
-    z, heights = z[rows], values[rows] + log_standard_normal(z[rows])
-    rows = np.flatnonzero(~known(z, heights))[:_CLIMBED] if len(z) else []
+    heights = values + log_standard_normal(z)
+    rows = oddly_high(z, values, cloud, meter.target.charts, _SCORE) if len(z) else np.zeros(0, int)
+    if len(rows):
+        rows = rows[~known(z[rows], heights[rows])][:_CLIMBED]
     return z[rows], heights[rows]
