@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 
 from bayescomp.distributions.base import show
@@ -23,20 +24,32 @@ class Stretched(Wrapped):
     factor: Any
     shift: Any = 0.0
 
+    @cached_property
+    def _half_line(self) -> bool:
+        """Whether the coordinate is a plain logarithm, which needs a fifth of the work."""
+        low, high = self.support
+        return bool(np.isfinite(low).all() and np.isinf(high).all())
+
     def free(self, x: Array) -> Array:
         low, high = self.support
+        if self._half_line:
+            return np.log(np.maximum(x - low, 0))
         above = np.where(np.isfinite(low), np.log(np.maximum(x - low, 0)), 0)
         below = np.where(np.isfinite(high), np.log(np.maximum(high - x, 0)), 0)
         return np.where(np.isinf(low) & np.isinf(high), x, above - below)
 
     def _bound(self, y: Array) -> Array:
         low, high = self.support
+        if self._half_line:
+            return low + np.exp(y)
         between = np.where(y > 0, high - (high - low) * expit(-y), low + (high - low) * expit(y))
         from_low = np.where(np.isfinite(high), between, low + np.exp(y))
         return np.where(np.isfinite(low), from_low, np.where(np.isinf(high), y, high - np.exp(-y)))
 
     def _log_slope(self, y: Array) -> Array:
         """Return ln |dx/dy|, less a constant."""
+        if self._half_line:
+            return y
         low, high = (np.isfinite(end) for end in self.support)
         logit = -np.abs(y) - 2 * np.log1p(np.exp(-np.abs(y)))
         return np.where(low & high, logit, y * (1.0 * low - high))
@@ -109,8 +122,14 @@ class Remapped(Wrapped):
         z, log_slope = piecewise_linear(inner, self.images, self.knots)
         return self.distribution.log_density(x) + 0.5 * (inner**2 - z**2) + log_slope
 
-    def _from_normal(self, z: Array) -> Array:
-        return self.distribution.from_normal(piecewise_linear(z, self.knots, self.images)[0])
+    @cached_property
+    def _line(self) -> tuple[Array, Array]:
+        """The broken line, continued past any score that can be asked for."""
+        knots = np.r_[-1e4, self.knots, 1e4]
+        return knots, piecewise_linear(knots, self.knots, self.images)[0]
+
+    def from_normal(self, z: ArrayLike) -> Array:
+        return self.distribution.from_normal(np.interp(np.asarray(z), *self._line))
 
     def _to_normal(self, x: Array) -> Array:
         return piecewise_linear(self.distribution.to_normal(x), self.images, self.knots)[0]
