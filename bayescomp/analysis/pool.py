@@ -100,11 +100,12 @@ class Points:
 
     def scores(self, prior: JointPrior, rows: Array) -> Array:
         """Do the same, but give NaN where that prior has no such point."""
-        own, z = self.z[rows], np.empty((len(rows), prior.dims))
+        own, z = self.z.take(rows, 0), np.empty((len(rows), prior.dims))
         for name, block in prior.blocks.items():
             old, found = self.prior.blocks[name], own[:, self.prior.columns[name]]
             if block is not old:
-                values = {n: self.values[n][rows] for n in (name, *block.parents, *old.parents)}
+                names = {name, *block.parents, *old.parents}
+                values = {n: self.values[n].take(rows, 0) for n in names}
                 found = _scores(old, block, values, found)
             z[:, prior.columns[name]] = found
         return z
@@ -116,8 +117,9 @@ class Points:
             rows = np.flatnonzero(logs > -np.inf)
             if len(rows):
                 z = self.scores(run.prior, rows)
-                drawn = ~np.isnan(z).any(axis=1)
-                logs[rows[~drawn]], rows, z = -np.inf, rows[drawn], z[drawn]
+                if np.isnan(z).any():
+                    drawn = ~np.isnan(z).any(axis=1)
+                    logs[rows[~drawn]], rows, z = -np.inf, rows[drawn], z[drawn]
             if len(rows):
                 logs[rows] += run.run.sample.proposal.log_density(z) - log_standard_normal(z)
             self.proposals[run] = logs
@@ -255,7 +257,7 @@ class Pool:
 
     def values(self, names: Collection[str], rows: Array) -> Values:
         parts = self._split(rows)
-        return {n: np.concatenate([points.values[n][own] for points, own in parts]) for n in names}
+        return {n: np.concatenate([p.values[n].take(own, 0) for p, own in parts]) for n in names}
 
     def normal(self, prior: JointPrior, rows: Array) -> Array:
         """Return sorted rows in the normal coordinates of a prior."""
@@ -293,8 +295,8 @@ class Pool:
         top = logs.max(initial=-np.inf)
         if top == -np.inf:
             return Reading(Estimate(-np.inf, np.inf), -np.inf, 0.0, rows[:0], logs[:0])
-        kept = logs >= top - 40
-        rows, weights = rows[kept], np.exp(logs[kept] - top)
+        kept = np.flatnonzero(logs >= top - 40)
+        rows, weights = rows.take(kept), np.exp(logs.take(kept) - top)
         total = weights.sum()
         weights /= total
         # Each run is a stratum of fixed size, so its mean weight adds no variance.

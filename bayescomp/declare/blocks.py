@@ -58,7 +58,9 @@ class Block:
         def function(point: Point) -> Array:
             own = point.pop(_OWN)
             result = getattr(build(point), method)(own)
-            return result.sum(axis=tuple(range(-axes, 0))) if method == "log_density" else result
+            if method != "log_density" or not axes:
+                return result
+            return np.einsum("...i->...", result.reshape(*result.shape[:-axes], -1))
 
         caller = Caller(
             function, f"the prior of {self.name!r}", {**self.parents, _OWN: takes}, gives

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -145,7 +145,7 @@ def _arm(
     step: Callable[[float], Step], positions: Sequence[float], may_conflict: bool, origin: float = 1
 ) -> Arm:
     """Return an arm without the steps that a limit has made repeats."""
-    kept, last = [], origin
+    kept, last, step = [], origin, cache(step)
     for position in positions:
         factor = step(position).factor
         if not math.isclose(factor, last, rel_tol=1e-9, abs_tol=1e-12):
