@@ -109,6 +109,12 @@ def test_a_narrow_mode_beside_a_broad_one_is_found(dims, broad, narrow):
     assert sum(abs(miss) < 0.04 for miss in misses) >= 6
 
 
+def test_a_far_tail_is_climbed_and_not_walked():
+    result = bc.evidence(one_datum(y=60), seed=0)
+    assert_agrees(result.log_evidence, log_normal(60, 0, math.sqrt(2)))
+    assert result.calls < 1e6  # walking all the way takes several million
+
+
 def test_a_thousand_modes():
     def log_likelihood(x):
         return 150 * (np.cos(2 * np.pi * x) - 1).sum(axis=-1)

@@ -16,6 +16,7 @@ from bayescomp.numerics import Array, Estimate, effective_size, log_sum, normali
 _KEPT = 0.4  # share of the live points that survives a level
 _RESOLVED = 0.35  # effective share of live points at which plain averaging finishes the sum
 _MOST_UNREST = 5.0  # a running sum of rank scores, whose chance spread is 1.4
+_FAR_TAIL = 5.0  # standard deviations of the prior
 _COOLER = 15  # how far below a transition the power of L must be for nested sampling to pass it
 _NESTED_DEPTH = 10.0  # nats of compression after which tempering is the cheaper way down
 
@@ -142,7 +143,9 @@ class _Descent:
         drift = _rank_score(values, cloud)
         # Jumps can look accepted while the points shrink away from a funnel's neck, level by level.
         self.unrest = 0.7 * self.unrest + drift
-        self.mixer.wary = self.slid or self.unrest > (1.5 if self.mixer.wary else _MOST_UNREST)
+        lagging = self.slid or self.unrest > (1.5 if self.mixer.wary else _MOST_UNREST)
+        # Far out in the prior's tail they lag for hundreds of nats, which a climb crosses at once.
+        self.mixer.wary = lagging and np.abs(z.mean(axis=0)).max() < _FAR_TAIL
         return z, values, drift
 
     def refill(self, state: _State) -> _State:
